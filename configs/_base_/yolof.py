@@ -1,0 +1,11 @@
+"""MMDetection's YOLOF R50-C5."""
+
+_base_ = 'mmdet::yolof/yolof_r50-c5_8xb8-1x_coco.py'
+
+# Inherit the model alone, without COCO's data and schedule.
+for __key in set(_base_) - {'model'}:
+    del _base_[__key]
+
+family = 'yolof'
+model = dict(bbox_head=dict(type='StableYOLOFHead'))
+pipeline = dict(size=(1333, 800), flip=0.5, shift=32)

@@ -1,0 +1,5 @@
+"""The full method with EWC's weight at 0.85 instead of 0.9."""
+
+_base_ = '../cl_ewc_2w_bdd.py'
+
+contrastive = dict(ewc_lambda=0.85)

@@ -1,0 +1,6 @@
+"""The paper's full method, with Faster R-CNN."""
+
+_base_ = ['day_only_frcnn_bdd.py', '_base_/contrastive.py']
+
+start_from = 'day_only_frcnn_bdd'
+train_cfg = dict(max_iters=14_000)

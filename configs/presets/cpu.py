@@ -1,0 +1,13 @@
+"""What `--preset cpu` does to every detector: a meaningful score on two cores."""
+
+# Beta counts cycles against the image's short side, so the paper's look at half the size needs twice the beta.
+scale = dict(burn_in=3000 / 20_000, after_burn_in=1000 / 14_000, rates=1e-3 / 0.025, betas=2)
+optimizer = dict(type='AdamW', weight_decay=0.05)
+train_dataloader = dict(batch_size=4)
+auto_scale_lr = dict(base_batch_size=4)
+pipeline = dict(size=(640, 360))
+contrastive = dict(pairs=8, size=(320, 180), fisher_images=200)
+model = dict(
+    data_preprocessor=dict(pad_size_divisor=16),
+    backbone=dict(depth=18, init_cfg=dict(type='Pretrained', checkpoint='timm/resnet18.tv_in1k')),
+)

@@ -1,0 +1,10 @@
+"""Make an MMDetection detector work in a new driving domain without forgetting the old one.
+
+Importing this package is instant. The commands are in `mmnight.apis`; `mmnight.plugin` registers every part.
+"""
+
+from mmnight.upstream import supply_mmcv_ops
+
+__version__ = '0.1.0'
+
+supply_mmcv_ops()

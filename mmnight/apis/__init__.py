@@ -1,0 +1,20 @@
+"""Each command as one typed function. Each is imported on first use, so `score` and `inspect` never load torch."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mmnight.apis.demonstration import demo
+    from mmnight.apis.inspection import inspect
+    from mmnight.apis.scoring import score
+    from mmnight.apis.testing import test
+    from mmnight.apis.training import train
+
+__all__ = ['demo', 'inspect', 'score', 'test', 'train']
+_MODULES = dict(demo='demonstration', inspect='inspection', score='scoring', test='testing', train='training')
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+    return getattr(importlib.import_module(f'{__name__}.{_MODULES[name]}'), name)

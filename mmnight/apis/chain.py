@@ -1,0 +1,95 @@
+"""Planning a config's run, and before it the runs that it starts from."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from torch import nn
+
+from mmnight.apis.resolving import resolve
+from mmnight.config.merging import Dict
+from mmnight.config.recipe import Recipe
+from mmnight.engine import data_checks
+from mmnight.engine.checkpoints import resume_checkpoints
+from mmnight.engine.config_checks import check_training
+from mmnight.engine.identity import identity_of
+from mmnight.engine.inputs import scored_inputs, training_inputs
+from mmnight.engine.run_folder import RunFolder
+from mmnight.errors import UserError
+from mmnight.models.pretrained import load_backbone, split_pretrained
+from mmnight.models.weights import require_fit
+from mmnight.storage import digest
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: RunFolder
+    config: Dict
+    identity: Dict
+    detector: nn.Module  # with random weights, to check shapes against
+    data: list[str]  # a line on each input
+
+
+def plan(recipe: Recipe, work_dir: Path, checkpoint: str | Path | None, resume: bool) -> list[Run]:
+    """The chain of runs that ends in `work_dir`, first to last, with all that can be checked beforehand checked.
+
+    A parent is any finished sibling of `work_dir` with the right identity, or else a new sibling.
+    """
+    recipes = _ancestry(recipe, whole=checkpoint is None)
+    runs: list[Run] = []
+    for stage in recipes:
+        parent = runs[-1] if runs else None
+        start = checkpoint or stage.values['load_from']
+        run = _check(stage, RunFolder(work_dir), parent, start)
+        if stage is not recipe:
+            run = replace(run, folder=_folder_for_parent(stage.run_name, run.identity, work_dir))
+        if stage is recipe or not run.folder.finished:
+            run.folder.require_usable(run.identity, resume)
+        runs.append(run)
+
+    finished = [place for place, run in enumerate(runs) if run.folder.finished]
+    runs = runs[max(finished, default=0) :]
+    _fetch_backbone(runs[0])
+    return runs
+
+
+def _ancestry(recipe: Recipe, whole: bool) -> list[Recipe]:
+    recipes = [recipe]
+    while whole and not recipes[0].values['load_from'] and (parent := recipes[0].parent()):
+        if any(parent.path.samefile(child.path) for child in recipes):
+            raise UserError(f'{parent.path} starts from itself. Change its start_from.')
+        recipes.insert(0, parent)
+    return recipes
+
+
+def _check(recipe: Recipe, folder: RunFolder, parent: Run | None, checkpoint: str | Path | None) -> Run:
+    config, detector = resolve(recipe, 'train', checkpoint)
+    if parent is not None:
+        require_fit(detector, parent.detector.state_dict(), f'The detector of {recipe.values["start_from"]}')
+        config['load_from'] = str(parent.folder.model)
+    training, scored = training_inputs(config), scored_inputs(config)
+    check_training(config, detector)
+    data_checks.require_scores(scored)
+    data_checks.require_held_out(training, scored)
+    for item in training + scored:
+        data_checks.require_boxes_on_images(item)
+    identity = identity_of(config, training, parent and parent.identity)
+    return Run(folder, config, identity, detector, [data_checks.describe(item) for item in training + scored])
+
+
+def _folder_for_parent(name: str, identity: Dict, work_dir: Path) -> RunFolder:
+    home = work_dir.parent if work_dir.name not in ('', '..') else work_dir.resolve().parent
+    siblings = [RunFolder(path) for path in sorted(home.glob('*')) if path.resolve() != work_dir.resolve()]
+    if same := [folder for folder in siblings if folder.identity() == identity]:
+        return max(same, key=lambda folder: folder.finished)
+    usual = RunFolder(home / name)
+    if usual.identity() is None and usual.is_free() and usual.path.resolve() != work_dir.resolve():
+        return usual
+    return RunFolder(home / f'{name}-{digest(identity)[:8]}')
+
+
+def _fetch_backbone(run: Run) -> None:
+    """Download and try the pretrained weights, only if training will start from them."""
+    pretrained = split_pretrained(run.config['model'])[1]
+    started = run.folder.finished or resume_checkpoints(run.folder.path)
+    if pretrained is not None and run.config['load_from'] is None and not started:
+        load_backbone(run.detector.get_submodule('backbone'), pretrained)

@@ -1,0 +1,56 @@
+"""Results as tables for the terminal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+_SUMMARY = ('AP', 'AP50', 'AP75', 'APs', 'APm', 'APl')
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Names from users' files are printed as they are, never as markup."""
+    columns = (
+        Column(name, justify='right' if place else 'left', overflow='fold')
+        for place, name in enumerate(header)
+    )
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return '-'
+    return f'{value:.1f}' if isinstance(value, float) else str(value)
+
+
+def print_scores(domains: Mapping[str, Mapping[str, Any]]) -> None:
+    """A dash is a class or a size with no boxes to score."""
+    classes = next(iter(domains.values()))['per_class']
+    columns = [(name, key) for name in domains for key in ('AP', 'AP50', 'boxes')]
+    print_table(
+        ['class', *(f'{name}\n{key}' for name, key in columns)],
+        [[label, *(domains[name]['per_class'][label][key] for name, key in columns)] for label in classes],
+    )
+    keys = ('images', *_SUMMARY)
+    print_table(
+        ['domain', *keys], [[name, *(scores[key] for key in keys)] for name, scores in domains.items()]
+    )
+
+
+def print_inspection(report: Mapping[str, Any]) -> None:
+    splits = report['splits']
+    rows = [[key, *(split[key] for split in splits.values())] for key in ('images', 'ignored')]
+    rows[1][0] = 'ignore regions'
+    for section, prefix in (('timeofday', 'time of day'), ('boxes', 'boxes'), ('problems', 'problem')):
+        counts = [split.get(section, {}) for split in splits.values()]
+        names = dict.fromkeys(name for count in counts for name in count)
+        rows += [[f'{prefix}: {name}', *(count.get(name, 0) for count in counts)] for name in names]
+    print(f'Format: {report["format"]}. Labels: {report["release"] or "none"}.')
+    print_table(['', *splits], rows)
+    if not any(split['problems'] for split in splits.values()):
+        print('No problems found.')

@@ -1,0 +1,42 @@
+"""Finding and reading config files."""
+
+from pathlib import Path
+
+from mmengine.config import Config
+
+from mmnight.config.merging import Dict
+from mmnight.errors import UserError, suggestion
+
+_PACKAGE = Path(__file__).parents[1]
+SHIPPED = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
+
+
+def shipped_configs() -> dict[str, Path]:
+    """The configs that come with mmnight, by name."""
+    return {path.stem: path for path in sorted([*SHIPPED.glob('*.py'), *SHIPPED.glob('ablations/*.py')])}
+
+
+def locate(config: str | Path, beside: Path | None = None) -> Path:
+    """A path, from the current folder or from `beside`; or else the name of a shipped config."""
+    path = (beside or Path()) / Path(config).expanduser()
+    for candidate in (path, path.with_name(f'{path.name}.py')):
+        if candidate.is_file():
+            return candidate
+    shipped, name = shipped_configs(), Path(config).name.removesuffix('.py')
+    if name in shipped and Path(config).parent.as_posix() in (
+        '.',
+        'ablations',
+        'configs',
+        'configs/ablations',
+    ):
+        return shipped[name]
+    raise UserError(
+        f"There is no config file '{config}', nor a shipped config of that name.{suggestion(name, shipped)}"
+    )
+
+
+def read_config(path: Path) -> Dict:
+    try:
+        return Config.fromfile(path).to_dict()
+    except Exception as error:  # a config is Python, and can fail in any way
+        raise UserError(f'{path} cannot be loaded. {type(error).__name__}: {error}') from None

@@ -1,0 +1,1 @@
+"""Readers, the record type that they all give, and what turns records into batches."""

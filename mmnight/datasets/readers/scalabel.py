@@ -1,0 +1,141 @@
+"""BDD100K's label files: the 2018 list, the 2018 per-image files, and det_20 (which is Scalabel's format)."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+
+from mmnight.datasets.files import frame_key, is_image
+from mmnight.datasets.readers.base import read_json
+from mmnight.datasets.records import Records
+from mmnight.errors import UserError
+
+CLASSES = (
+    'person',
+    'rider',
+    'car',
+    'truck',
+    'bus',
+    'train',
+    'motor',
+    'bike',
+    'traffic light',
+    'traffic sign',
+)
+_RENAMED_IN_2020 = {'pedestrian': 'person', 'bicycle': 'bike', 'motorcycle': 'motor'}
+_IGNORE_REGIONS = {'other person': 'person', 'other vehicle': 'car', 'trailer': 'truck'}
+
+
+class Box(Struct, gc=False):
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+
+    def corners(self) -> tuple[float, float, float, float]:
+        """BDD100K's x2 and y2 are the last pixel inside the box: its width is x2 - x1 + 1."""
+        return self.x1, self.y1, self.x2 + 1, self.y2 + 1
+
+
+class LabelAttributes(Struct, gc=False):
+    crowd: bool | None = None
+    ignored: bool | None = None
+
+
+class Label(Struct, gc=False):
+    category: str
+    box2d: Box | None = None
+    attributes: LabelAttributes | None = None
+    score: float | None = None
+
+
+class FrameAttributes(Struct, gc=False):
+    timeofday: str | None = None
+
+
+class Frame(Struct, gc=False):
+    name: str
+    labels: list[Label] | None = None
+    attributes: FrameAttributes | None = None
+
+
+class _Moment(Frame, gc=False):
+    name: str = ''
+    objects: list[Label] | None = None
+
+
+class _Document(Struct, gc=False):
+    """With a name, a 2018 per-image file. Without, a Scalabel export, whose frames have the names."""
+
+    frames: list[_Moment]
+    name: str | None = None
+    attributes: FrameAttributes | None = None
+
+
+@lru_cache(maxsize=1024)
+def class_name(category: str) -> str:
+    """The 2018 name of a category from any release, in lower case."""
+    name = ' '.join(category.lower().replace('_', ' ').split())
+    return _RENAMED_IN_2020.get(name, name)
+
+
+def _read_frames(path: Path) -> Sequence[Frame]:
+    content = read_json(path, list[Frame] | _Document, 'BDD100K labels')
+    if isinstance(content, list):
+        return content
+    if content.name is None:
+        return content.frames
+    return [Frame(content.name, content.frames[0].objects if content.frames else None, content.attributes)]
+
+
+def _distinct_frames(files: Sequence[Path], problems: Counter[str]) -> Iterator[Frame]:
+    """The frames in order of name, so that every layout gives the same records."""
+    frames: dict[str, Frame] = {}
+    for file in files:
+        for frame in _read_frames(file):
+            first = frames.setdefault(frame_key(frame.name), frame)
+            if first is not frame:
+                if first.labels != frame.labels:
+                    raise UserError(
+                        f'{file} labels {frame.name} a second time, differently. Keep one record.'
+                    )
+                problems['duplicate_record'] += 1
+    return (frames[key] for key in sorted(frames))
+
+
+def parse(files: Sequence[Path]) -> Records:
+    """The records in one list, or in many per-image files. Their paths are left empty."""
+    problems: Counter[str] = Counter()
+    classes = {name: label for label, name in enumerate(CLASSES)}
+    names, times, rows = [], [], []
+    for owner, frame in enumerate(_distinct_frames(files, problems)):
+        names.append(frame.name if is_image(frame.name) else f'{frame.name}.jpg')
+        times.append(((frame.attributes and frame.attributes.timeofday) or 'undefined').strip().lower())
+        for label in frame.labels or ():
+            name = class_name(label.category)
+            name, ignored = _IGNORE_REGIONS.get(name, name), name in _IGNORE_REGIONS
+            if label.box2d is not None:
+                if label.attributes is not None:
+                    ignored = bool(ignored or label.attributes.crowd or label.attributes.ignored)
+                rows.append((owner, classes.setdefault(name, len(classes)), ignored, *label.box2d.corners()))
+            elif name in CLASSES:  # lanes and drivable areas never have a box
+                problems['label_without_box'] += 1
+
+    table = np.array(rows, np.float64).reshape(-1, 7)
+    has_area = np.isfinite(table).all(axis=1) & (table[:, 5:] > table[:, 3:5]).all(axis=1)
+    problems['box_without_area'] = int((~has_area).sum())
+    table = table[has_area]
+    return Records(
+        names=np.array(names, str),
+        paths=np.full(len(names), ''),
+        timeofday=np.array(times, str),
+        owners=table[:, 0].astype(np.int64),
+        labels=table[:, 1].astype(np.int64),
+        ignored=table[:, 2].astype(bool),
+        boxes=table[:, 3:].copy(),
+        classes=tuple(classes),
+        problems=dict(+problems),
+    )

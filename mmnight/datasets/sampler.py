@@ -1,0 +1,61 @@
+"""An endless order of samples in which each one, and its augmentation, follows from the seed and its position.
+
+Resuming therefore skips nothing, and the number of loader workers changes nothing.
+"""
+
+import itertools
+import random
+from collections.abc import Iterator, Sequence, Sized
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+from mmengine.registry import DATA_SAMPLERS
+from torch.utils.data import Sampler
+
+
+class Draw(NamedTuple):
+    """Which sample to load, and the seed of its augmentation."""
+
+    sample: int
+    seed: int
+
+
+def derive_seed(*keys: int) -> int:
+    return int(np.random.SeedSequence(keys).generate_state(1)[0])
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the global generators that MMDetection's transforms draw from, and put them back afterwards."""
+    states = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+
+
+@DATA_SAMPLERS.register_module()
+class PositionSampler(Sampler[Draw]):
+    """Shuffles anew for each pass. A data set of several domains is drawn from in turn, so they mix equally."""
+
+    def __init__(self, dataset: Sized, seed: int) -> None:
+        self.sizes: Sequence[int] = getattr(dataset, 'domain_sizes', [len(dataset)])
+        self.seed = seed
+        self.start = 0  # the number of samples already consumed
+
+    def __len__(self) -> int:
+        return sum(self.sizes)
+
+    def __iter__(self) -> Iterator[Draw]:
+        orders: dict[int, tuple[int, np.ndarray]] = {}  # each domain's current pass, and its order
+        for position in itertools.count(self.start):
+            turn, domain = divmod(position, len(self.sizes))
+            epoch, place = divmod(turn, self.sizes[domain])
+            if domain not in orders or orders[domain][0] != epoch:
+                order = np.random.default_rng([self.seed, domain, epoch]).permutation(self.sizes[domain])
+                orders[domain] = epoch, order + sum(self.sizes[:domain])
+            yield Draw(int(orders[domain][1][place]), derive_seed(self.seed, position))

@@ -1,0 +1,53 @@
+"""What a set of records holds, and what is wrong with it."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmnight.datasets.images import DamagedImageError, image_size
+from mmnight.datasets.records import Records
+
+
+def summarise(records: Records) -> dict[str, Any]:
+    """One split's entry of `inspect --json`, from the labels alone."""
+    problems = Counter(records.problems)
+    problems['missing_image'] = int((records.paths == '').sum())
+    if records.release is not None:
+        problems['image_without_boxes'] = len(records) - len(np.unique(records.owners))
+    summary = {
+        'images': len(records),
+        'boxes': records.box_counts(),
+        'ignored': int(records.ignored.sum()),
+        'problems': dict(+problems),
+    }
+    if times := Counter(filter(None, records.timeofday.tolist())):
+        summary['timeofday'] = dict(times.most_common())
+    return summary
+
+
+def read_sizes(records: Records) -> NDArray[np.float64]:
+    """The (N, 2) widths and heights in the image files' headers; NaN for a missing or unreadable file."""
+    sizes = np.full((len(records), 2), np.nan)
+    for image, path in enumerate(records.paths.tolist()):
+        with suppress(DamagedImageError):
+            sizes[image] = image_size(path) if path else np.nan
+    return sizes
+
+
+def outside_image(records: Records, sizes: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Which boxes have their centre off the image, as most do when images were resized and labels were not."""
+    centres = (records.boxes[:, :2] + records.boxes[:, 2:]) / 2
+    return ((centres < 0) | (centres > sizes[records.owners])).any(axis=1)
+
+
+def image_problems(records: Records) -> dict[str, int]:
+    """The problems that only the image files show."""
+    sizes = read_sizes(records)
+    unreadable = np.isnan(sizes[:, 0]) & (records.paths != '')
+    counts = Counter(
+        unreadable_image=int(unreadable.sum()), box_outside_image=int(outside_image(records, sizes).sum())
+    )
+    return dict(+counts)

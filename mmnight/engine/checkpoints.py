@@ -1,0 +1,57 @@
+"""The two checkpoint files of a run: `model.pth`, and `iter_<N>.pth` to resume from.
+
+Both hold only tensors and plain data, so they open with `torch.load(weights_only=True)`.
+"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mmnight import __version__
+from mmnight.errors import UserError
+from mmnight.models.weights import read_checkpoint
+from mmnight.storage import atomic_file
+
+FORMAT_VERSION = 1
+
+
+def detector_checkpoint(detector: nn.Module, config: Mapping[str, Any]) -> dict[str, Any]:
+    """What `model.pth` holds. A resume checkpoint adds to it."""
+    scored = config['val_dataloader']['dataset']
+    classes = list(scored['metainfo']['classes'])
+    meta = {
+        'format_version': FORMAT_VERSION,
+        'mmnight_version': __version__,
+        'config': config,
+        'domains': [domain['name'] for domain in scored['domains']],
+        'classes': classes,
+        'dataset_meta': {'classes': classes},  # where MMDetection looks
+    }
+    weights: dict[str, Tensor] = {
+        name: tensor.cpu().contiguous() for name, tensor in detector.state_dict().items()
+    }
+    return {'meta': meta, 'state_dict': weights}
+
+
+def save_checkpoint(checkpoint: Mapping[str, Any], path: Path) -> None:
+    with atomic_file(path) as file:
+        torch.save(checkpoint, file)
+
+
+def open_checkpoint(path: str | Path) -> dict[str, Any]:
+    """One of ours, or a stock MMDetection one. It always has a `meta` and a `state_dict`."""
+    checkpoint = read_checkpoint(path)
+    meta = checkpoint.setdefault('meta', {})
+    if meta.get('format_version', FORMAT_VERSION) > FORMAT_VERSION:
+        raise UserError(f'{path} was written by mmnight {meta["mmnight_version"]}. Upgrade to open it.')
+    return checkpoint
+
+
+def resume_checkpoints(work_dir: str | Path) -> list[Path]:
+    """A run's resume checkpoints, oldest first. They are found by name, so a moved run resumes."""
+    found = [path for path in Path(work_dir).glob('iter_*.pth') if re.fullmatch(r'iter_\d+', path.stem)]
+    return sorted(found, key=lambda path: int(path.stem.removeprefix('iter_')))

@@ -1,0 +1,72 @@
+"""Building a config's parts once before any training, so that a mistake in a late stage shows at once."""
+
+import copy
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mmdet.registry import HOOKS, LOOPS, MODELS, TRANSFORMS
+from mmengine.config import ConfigDict
+from mmengine.logging import MMLogger
+from mmengine.optim import build_optim_wrapper
+from mmengine.registry import DefaultScope
+from torch import nn
+from torch.utils.data import DataLoader
+
+from mmnight.config.merging import Dict
+from mmnight.errors import UserError
+from mmnight.models.pretrained import split_pretrained
+
+
+def build_detector(plain: Dict) -> nn.Module:
+    """The detector, with random weights. Checks the rest of what scoring needs too."""
+    config = ConfigDict(copy.deepcopy(plain))
+    _check_loader(config, 'val_dataloader')
+    with _building(config, 'model'):
+        return MODELS.build(ConfigDict(split_pretrained(config.model)[0]))
+
+
+def check_training(plain: Dict, detector: nn.Module) -> None:
+    config = ConfigDict(copy.deepcopy(plain))
+    _check_loader(config, 'train_dataloader')
+    _require_count(config, 'train_cfg', 'max_iters', least=0)
+    with _building(config, 'train_cfg'):
+        inspect.signature(LOOPS.get(config.train_cfg.pop('type'))).bind(None, None, **config.train_cfg)
+    with _building(config, 'optim_wrapper'):
+        build_optim_wrapper(detector, config.optim_wrapper)
+    with _building(config, 'hooks'):
+        for hook in filter(None, [*config.custom_hooks, *config.default_hooks.values()]):
+            HOOKS.build({key: value for key, value in hook.items() if key != 'priority'})
+
+
+def _check_loader(config: ConfigDict, loader: str) -> None:
+    _require_count(config, loader, 'batch_size', least=1)
+    with _building(config, loader):
+        inspect.signature(DataLoader.__init__).bind(None, **config[loader])
+        for step in config[loader].dataset.pipeline:
+            TRANSFORMS.build(step)
+
+
+def _require_count(config: ConfigDict, section: str, key: str, least: int) -> None:
+    if not isinstance(value := config[section][key], int) or value < least:
+        raise UserError(f'{section}.{key} must be a whole number of {least} or more, not {value!r}.')
+
+
+@contextmanager
+def _building(config: ConfigDict, section: str) -> Iterator[None]:
+    try:
+        with DefaultScope.overwrite_default_scope(config.default_scope), _quiet():
+            yield
+    except (AssertionError, KeyError, TypeError, ValueError) as error:
+        raise UserError(f"The config's {section} cannot be built. {type(error).__name__}: {error}") from None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """MMEngine would log every parameter's rate, into the previous run's log if there was one."""
+    logger = MMLogger.get_current_instance()
+    logger.disabled, before = True, logger.disabled
+    try:
+        yield
+    finally:
+        logger.disabled = before

@@ -1,0 +1,63 @@
+"""Stage 2 as one object: query, key, Fisher and their own optimiser."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mmengine.registry import OPTIMIZERS
+from torch import Tensor, nn
+
+from mmnight.engine.precision import PrecisionOptimWrapper
+from mmnight.methods.byol import Siamese, contrastive_loss, spread
+from mmnight.methods.ewc import EWC
+
+
+def trainable(module: nn.Module) -> list[Tensor]:
+    return [parameter for parameter in module.parameters() if parameter.requires_grad]
+
+
+class ContrastiveLearner:
+    """Trains a Siamese network on (1 - lambda) L_CL + lambda L_EWC, the unsupervised terms of eq. 2."""
+
+    def __init__(
+        self,
+        siamese: Siamese,
+        optimizer: Mapping[str, Any],
+        precision: str,
+        ewc_lambda: float,
+        key_momentum: float,
+        symmetric: bool,
+    ) -> None:
+        self.siamese = siamese
+        self.encoder = siamese.query.encoder
+        self.ewc = EWC(trainable(self.encoder) if ewc_lambda else [])
+        self.optim = PrecisionOptimWrapper(
+            precision, optimizer=OPTIMIZERS.build({**optimizer, 'params': trainable(siamese)})
+        )
+        self.ewc_lambda = ewc_lambda
+        self.key_momentum = key_momentum
+        self.symmetric = symmetric
+
+    def step(self, pairs: tuple[Tensor, Tensor] | None) -> dict[str, Tensor]:
+        """One update from normalised (day, twin) images, or from EWC alone. Returns the values to log."""
+        terms = {}
+        if pairs is not None:
+            day, twin = pairs
+            with self.optim.optim_context(self.siamese):
+                q, t = self.siamese(day, twin)
+                terms['loss_cl'] = contrastive_loss(q, t)
+                if self.symmetric:
+                    terms['loss_cl'] = (terms['loss_cl'] + contrastive_loss(*self.siamese(twin, day))) / 2
+            terms['spread'] = spread(t)
+        if self.ewc_lambda:
+            terms['loss_ewc'] = self.ewc(trainable(self.encoder))
+        loss = (1 - self.ewc_lambda) * terms.get('loss_cl', 0) + self.ewc_lambda * terms.get('loss_ewc', 0)
+        self.optim.update_params(loss)
+        self.siamese.update_key(self.key_momentum)
+        return {name: term.detach() for name, term in terms.items()}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name).state_dict() for name in ('siamese', 'ewc', 'optim')}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        for name, part in state.items():
+            getattr(self, name).load_state_dict(part)

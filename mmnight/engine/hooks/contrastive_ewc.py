@@ -1,0 +1,180 @@
+"""Stages 2 and 3 of the night method, around any detector's training step."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+from mmengine.runner import Runner
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from mmnight.datasets.pairs import PairDataset
+from mmnight.datasets.sampler import PositionSampler, derive_seed
+from mmnight.datasets.styles import StyleBank, Styles
+from mmnight.engine.contrastive import ContrastiveLearner, trainable
+from mmnight.engine.finite import require_finite
+from mmnight.engine.fisher import estimate_fisher
+from mmnight.engine.loops import TrainLoop
+from mmnight.engine.precision import precision_of
+from mmnight.errors import UserError
+from mmnight.methods.averaging import average_into
+from mmnight.methods.byol import Siamese, pool
+from mmnight.models.encoder import encoder_of
+
+STATE_KEY = 'contrastive_ewc'
+_UPDATES = ('average', 'decoder', 'two_way')
+_PAIR_STREAM, _FISHER_STREAM, _WEIGHT_STREAM = 1, 2, 3  # keep their random numbers apart
+
+
+@HOOKS.register_module()
+@dataclass(eq=False)
+class ContrastiveEWCHook(Hook):
+    """Before each iteration, trains a copy of the encoder (the query) to see a day image and its synthetic
+    night twin alike, and hands it to the detector. The day images are those of the runner's training set.
+    The defaults are the paper's values.
+
+    Args:
+        styles: Night images for Fourier twins, as for `FourierStyleTransform`.
+        twins: Instead of `styles`, a folder of translated images named like the training images.
+        update: What reaches the detector.
+            `average`: its encoder moves towards the query, and there is no detection step.
+            `decoder`: its encoder is a copy of the query, and the detection step trains the rest.
+            `two_way`: the same copy; the detection step trains everything; the query moves towards the result.
+        ewc_lambda: The weight of EWC in eq. 2. At 0, no Fisher is estimated.
+        contrast: False drops the contrastive term, and with it the pairs.
+        symmetric: Also pass the twin through the query and the day image through the key.
+        pairs: The number of pairs in a step. `PairDataset` explains their size and crops.
+    """
+
+    styles: Styles | None = None
+    twins: str | None = None
+    betas: Sequence[float] = (0.01, 0.05)
+    update: str = 'two_way'
+    ewc_lambda: float = 0.9
+    fisher_images: int = 2000
+    contrast: bool = True
+    symmetric: bool = False
+    pairs: int = 32
+    size: tuple[int, int] = (640, 360)
+    frame_size: tuple[int, int] | None = None
+    crop_prob: float = 0.25
+    crop_scale: tuple[float, float] = (0.3, 0.7)
+    hidden: int = 512
+    embedding: int = 128
+    encoder_batch_stats: bool = False
+    key_momentum: float = 0.99
+    encoder_momentum: float = 0.85
+    query_momentum: float = 0.99
+    optimizer: Mapping[str, Any] = field(
+        default_factory=lambda: dict(type='SGD', lr=5.5666945e-6, momentum=0.9, weight_decay=1e-6)
+    )
+
+    def __post_init__(self) -> None:
+        faults = {
+            f"update must be one of {', '.join(_UPDATES)}, not '{self.update}'": self.update not in _UPDATES,
+            'ewc_lambda must be from 0 to 1': not 0 <= self.ewc_lambda <= 1,
+            'give either styles or twins': self.contrast and (self.styles is None) == (self.twins is None),
+            'contrast=False and ewc_lambda=0 leave nothing to train': not (self.contrast or self.ewc_lambda),
+            'pairs must be 2 or more, for batch normalisation': self.pairs < 2,
+            'fisher_images must be 1 or more': self.fisher_images < 1,
+        }
+        if found := [message for message, at_fault in faults.items() if at_fault]:
+            raise UserError(f'ContrastiveEWCHook: {"; ".join(found)}.')
+        self._saved: Mapping[str, Any] | None = None
+
+    def before_run(self, runner: Runner) -> None:
+        if runner.world_size > 1:
+            raise UserError(
+                'ContrastiveEWCHook runs in one process only: on several, the ranks would diverge.'
+            )
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        self._saved = checkpoint.get(STATE_KEY)
+
+    def before_train(self, runner: Runner) -> None:
+        """Runs after the detector has its starting weights, which `before_run` does not."""
+        if self.update == 'average':
+            if not isinstance(runner.train_loop, TrainLoop):
+                raise UserError(
+                    "ContrastiveEWCHook(update='average') has no detection step, and MMEngine's loops cannot skip "
+                    "one. Use update='decoder' or 'two_way', or run `mmnight train`."
+                )
+            runner.train_loop.detection_step = False
+        self._encoder = encoder_of(runner.model)
+        self._trainable = trainable(self._encoder)
+        self.learner = self._build_learner(runner)
+        if runner.iter > 0:
+            if self._saved is None:
+                raise UserError(
+                    'This checkpoint was saved without ContrastiveEWCHook. Use load_from, not resume.'
+                )
+            self.learner.load_state_dict(self._saved)
+        elif self.ewc_lambda:
+            dataset, seed = runner.train_dataloader.dataset, derive_seed(runner.seed, _FISHER_STREAM)
+            fisher = estimate_fisher(runner.model, self._trainable, dataset, self.fisher_images, seed)
+            self.learner.ewc.set_fisher(fisher)
+        self._saved = None
+        self._pairs = self._pair_batches(runner) if self.contrast else None
+        if self.update == 'decoder':
+            self._encoder.requires_grad_(False)
+
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
+        terms = self.learner.step(self._pairs and next(self._pairs))
+        require_finite(terms, runner.iter + 1, rate_key='contrastive')
+        runner.message_hub.update_scalars({f'train/{name}': term for name, term in terms.items()})
+        average_into(
+            self._encoder, self.learner.encoder, self.encoder_momentum if self.update == 'average' else 0
+        )
+        if self.update == 'decoder':
+            self._encoder.eval()
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        if self.update == 'two_way':
+            average_into(self.learner.encoder, self._encoder, self.query_momentum)
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        checkpoint[STATE_KEY] = self.learner.state_dict()
+
+    def after_train(self, runner: Runner) -> None:
+        self._pairs = None  # stops the loader's workers
+        for parameter in self._trainable:
+            parameter.requires_grad_(True)
+
+    def _build_learner(self, runner: Runner) -> ContrastiveLearner:
+        device = self._trainable[0].device
+        with torch.no_grad(), torch.random.fork_rng():
+            torch.manual_seed(derive_seed(runner.seed, _WEIGHT_STREAM))
+            channels = pool(self._encoder.eval()(torch.zeros(1, 3, 64, 64, device=device))).shape[1]
+            siamese = Siamese(self._encoder, channels, self.hidden, self.embedding, self.encoder_batch_stats)
+        precision = precision_of(runner.optim_wrapper)
+        return ContrastiveLearner(
+            siamese.to(device), self.optimizer, precision, self.ewc_lambda, self.key_momentum, self.symmetric
+        )
+
+    def _pair_batches(self, runner: Runner) -> Iterator[tuple[Tensor, Tensor]]:
+        """Normalised (day, twin) batches, from where the run stands."""
+        twins = str(self.twins) if self.styles is None else StyleBank(self.styles, self.betas)
+        paths = _image_paths(runner.train_dataloader.dataset)
+        dataset = PairDataset(paths, twins, self.size, self.frame_size, self.crop_prob, self.crop_scale)
+        sampler = PositionSampler(dataset, derive_seed(runner.seed, _PAIR_STREAM))
+        sampler.start = runner.iter * self.pairs
+        workers = runner.train_dataloader.num_workers
+        # Its own generator, since starting a loader would otherwise draw from torch's.
+        for batch in DataLoader(
+            dataset, self.pairs, sampler=sampler, num_workers=workers, generator=torch.Generator()
+        ):
+            day, twin = (
+                runner.model.data_preprocessor({'inputs': images})['inputs'] for images in batch.unbind(1)
+            )
+            yield day, twin
+
+
+def _image_paths(dataset: Any) -> list[str]:
+    while not hasattr(dataset, 'get_data_info'):
+        dataset = dataset.dataset  # such as MultiImageMixDataset
+    return [dataset.get_data_info(index)['img_path'] for index in range(len(dataset))]

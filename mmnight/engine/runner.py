@@ -1,0 +1,117 @@
+"""MMEngine's runner, with strict loading, safe checkpoints and a quiet start."""
+
+import copy
+import logging
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.config import Config
+from mmengine.logging import MMLogger
+from mmengine.model import revert_sync_batchnorm
+from mmengine.registry import RUNNERS
+from mmengine.runner import Runner
+from mmengine.visualization import Visualizer
+from torch import nn
+
+from mmnight.engine.checkpoints import (
+    detector_checkpoint,
+    open_checkpoint,
+    resume_checkpoints,
+    save_checkpoint,
+)
+from mmnight.engine.finite import require_finite
+from mmnight.engine.precision import default_device, keep_boxes_in_fp32
+from mmnight.models.pretrained import load_backbone, split_pretrained
+from mmnight.models.weights import load_weights
+from mmnight.storage import write_bytes
+
+
+@RUNNERS.register_module()
+class DomainRunner(Runner):
+    """`resume=True` continues from the work dir's last checkpoint, and starts from `load_from` if it has none."""
+
+    def build_logger(
+        self, log_level: int | str = 'INFO', log_file: str | None = None, **kwargs: Any
+    ) -> MMLogger:
+        """The log file gets everything. The console skips the pages of settings that open it."""
+        # Loggers are global by name, and MMEngine's names repeat when two runs start within a second.
+        self._experiment_name += f'_{uuid.uuid4().hex[:4]}'
+        logger = super().build_logger('INFO', log_file, **kwargs)
+        self._console, self._console_level = logger.handlers[0], log_level
+        self._console.setLevel(logging.ERROR)
+        return logger
+
+    def build_visualizer(self, visualizer: Mapping[str, Any]) -> Visualizer:
+        """Visualizers are global by name too: a shared one would send a chain's scalars to its first run."""
+        return super().build_visualizer(dict(visualizer, name=self.experiment_name))
+
+    def dump_config(self) -> None:
+        write_bytes(Path(self.work_dir, 'config.py'), self.cfg.pretty_text.encode())
+
+    def build_model(self, model: Mapping[str, Any]) -> nn.Module:
+        model, self._pretrained = split_pretrained(model)
+        return super().build_model(model)
+
+    def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:
+        model = revert_sync_batchnorm(model).to(default_device())
+        keep_boxes_in_fp32(model)
+        return nn.Module.to(model, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def load_or_resume(self) -> None:
+        self._console.setLevel(self._console_level)
+        if self._has_loaded:
+            return
+        if self._resume and (saved := resume_checkpoints(self.work_dir)):
+            self.resume(str(saved[-1]))
+        elif self._load_from is not None:
+            self.load_checkpoint(self._load_from)
+        elif self._pretrained is not None:
+            load_backbone(self.model.backbone, self._pretrained)
+        self._has_loaded = True
+
+    def load_checkpoint(self, filename: str) -> dict[str, Any]:
+        checkpoint = open_checkpoint(filename)
+        self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
+        load_weights(self.model, checkpoint['state_dict'], filename)
+        return checkpoint
+
+    def resume(self, filename: str) -> None:
+        checkpoint = self.load_checkpoint(filename)
+        self.train_loop.iter = checkpoint['meta']['iter']
+        self.optim_wrapper.load_state_dict(checkpoint['optimizer'])
+        for scheduler, state in zip(self.param_schedulers or [], checkpoint['param_schedulers'], strict=True):
+            scheduler.load_state_dict(state)
+        self.logger.info(f'Resumed at iteration {self.iter} from {filename}')
+
+    def save_checkpoint(self, out_dir: str, filename: str, **_stock_options: Any) -> None:
+        """Save all that resuming needs, from within `after_train_iter`."""
+        checkpoint = detector_checkpoint(self.model, self.cfg.to_dict())
+        require_finite(checkpoint['state_dict'], self.iter + 1)
+        checkpoint['meta']['iter'] = self.iter + 1
+        checkpoint['optimizer'] = self.optim_wrapper.state_dict()
+        checkpoint['param_schedulers'] = [scheduler.state_dict() for scheduler in self.param_schedulers or []]
+        self.call_hook('before_save_checkpoint', checkpoint=checkpoint)
+        save_checkpoint(checkpoint, Path(out_dir, filename))
+
+    def train(self) -> nn.Module:
+        """Train, score, and leave a finished run."""
+        super().train()
+        save_checkpoint(detector_checkpoint(self.model, self.cfg.to_dict()), Path(self.work_dir, 'model.pth'))
+        self._save_scores()
+        return self.model
+
+    def test(self) -> dict[str, float]:
+        """Score `load_from` exactly as training scores its last weights."""
+        logged = self.val()
+        self._save_scores()
+        return logged
+
+    def _save_scores(self) -> None:
+        self.val_evaluator.metrics[0].save(Path(self.work_dir))
+
+
+def build_runner(config: Mapping[str, Any]) -> DomainRunner:
+    return DomainRunner.from_cfg(Config(copy.deepcopy(dict(config))))

@@ -1,0 +1,1 @@
+"""COCO-style scores, per domain and class."""

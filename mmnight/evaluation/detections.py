@@ -1,0 +1,54 @@
+"""A detector's boxes on a set of records, and their file format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from mmnight.datasets.records import Records
+from mmnight.storage import write_bytes
+
+
+class CocoResult(msgspec.Struct, gc=False):
+    """One entry of a COCO results file. The two names let it be scored against labels that have no ids."""
+
+    image_id: int | str | None = None
+    category_id: int | None = None
+    bbox: tuple[float, float, float, float] | None = None
+    score: float | None = None
+    file_name: str | None = None
+    category_name: str | None = None
+
+
+@dataclass(frozen=True)
+class Detections:
+    """M boxes as x, y, width, height. `owners` index the records' images, and `labels` their classes."""
+
+    owners: NDArray[np.int64]
+    labels: NDArray[np.int64]
+    boxes: NDArray[np.float64]
+    scores: NDArray[np.float64]
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Sequence[float]] | np.ndarray) -> 'Detections':
+        """From rows of owner, label, x, y, width, height, score."""
+        table = np.asarray(rows, np.float64).reshape(-1, 7)
+        return cls(table[:, 0].astype(np.int64), table[:, 1].astype(np.int64), table[:, 2:6], table[:, 6])
+
+    def save(self, path: Path, records: Records) -> None:
+        """Write COCO results. Both kinds of id count from 1, in the order of the records and their classes."""
+        names = records.names.tolist()
+        columns = (column.tolist() for column in (self.owners, self.labels, self.boxes, self.scores))
+        results = [
+            CocoResult(owner + 1, label + 1, box, score, names[owner], records.classes[label])
+            for owner, label, box, score in zip(*columns, strict=True)
+        ]
+        write_bytes(path, msgspec.json.encode(results))
+
+
+def to_xywh(boxes: np.ndarray) -> NDArray[np.float64]:
+    corners = np.asarray(boxes, np.float64).reshape(-1, 4)
+    return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])

@@ -1,0 +1,57 @@
+"""The MMEngine metric that scores each domain of a `DomainDataset` apart."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.evaluator import BaseMetric
+from mmengine.registry import METRICS
+
+from mmnight.datasets.domains import Domain, load_frames
+from mmnight.datasets.records import Records
+from mmnight.evaluation.detections import Detections, to_xywh
+from mmnight.evaluation.scores import score
+from mmnight.storage import write_json
+
+
+@METRICS.register_module()
+class DomainMetric(BaseMetric):
+    """Logs `<domain>/AP` and `<domain>/AP50`, and keeps the last evaluation whole for `save`."""
+
+    def __init__(self, domains: Sequence[Mapping[str, Any]]) -> None:
+        super().__init__(prefix='')
+        self.domains = [Domain.parse(domain) for domain in domains]
+        self.metrics: dict[str, dict[str, Any]] = {}
+        self._detections: dict[str, tuple[Records, Detections]] = {}
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        for sample in data_samples:
+            labels, boxes, scores = (
+                sample['pred_instances'][key].cpu().numpy() for key in ('labels', 'bboxes', 'scores')
+            )
+            owners = np.full(len(labels), sample['img_id'])
+            rows = np.column_stack([owners, labels, to_xywh(boxes), scores])
+            self.results.append((sample['domain'], sample['img_id'], rows))
+
+    def compute_metrics(self, results: list[tuple[str, int, np.ndarray]]) -> dict[str, float]:
+        for domain in self.domains:
+            truth, _ = load_frames(domain, self.dataset_meta['classes'])
+            found = {image: rows for name, image, rows in results if name == domain.name}
+            ran = np.isin(np.arange(len(truth)), list(found))
+            rows = np.vstack([np.zeros((0, 7)), *found.values()])
+            rows[:, 0] = (np.cumsum(ran) - 1)[rows[:, 0].astype(int)]
+            self._detections[domain.name] = truth.keep_images(ran), Detections.from_rows(rows)
+            self.metrics[domain.name] = score(*self._detections[domain.name], domain.split)
+        return {
+            f'{name}/{key}': metrics[key]
+            for name, metrics in self.metrics.items()
+            for key in ('AP', 'AP50')
+            if metrics[key] is not None
+        }
+
+    def save(self, folder: Path) -> None:
+        """Write `predictions/<domain>.json`, and last of all `metrics.json`, which marks a finished run."""
+        for name, (truth, detections) in self._detections.items():
+            detections.save(folder / 'predictions' / f'{name}.json', truth)
+        write_json(folder / 'metrics.json', self.metrics)

@@ -1,0 +1,1 @@
+"""Detector parts, and where their weights come from."""

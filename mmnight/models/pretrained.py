@@ -1,0 +1,77 @@
+"""Finding a backbone's pretrained weights, and downloading them at most once."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import torch
+from mmengine.runner.checkpoint import get_external_models, get_torchvision_models
+from torch import nn
+
+from mmnight.errors import UserError
+from mmnight.models.weights import load_weights, read_checkpoint
+from mmnight.storage import cache_dir, digest
+
+_HUB_NAME = re.compile(r'[\w-]+/[\w.-]+')
+_FILE_SUFFIXES = ('.pth', '.pt', '.bin', '.safetensors')
+_ZOOS = {'open-mmlab': get_external_models, 'torchvision': get_torchvision_models}
+
+
+def split_pretrained(model: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    """A model's config without its backbone's `Pretrained` entry, and that entry.
+
+    Left in, it makes MMEngine download the weights even when a checkpoint is about to replace them.
+    """
+    backbone = dict(model['backbone'])
+    if (backbone.get('init_cfg') or {}).get('type') != 'Pretrained':
+        return dict(model), None
+    pretrained = backbone.pop('init_cfg')
+    return {**model, 'backbone': backbone}, dict(pretrained)
+
+
+def load_backbone(backbone: nn.Module, pretrained: Mapping[str, Any]) -> None:
+    """Load every tensor of the backbone. The file may hold more, such as a classifier or an unused stage."""
+    name, prefix = pretrained['checkpoint'], pretrained.get('prefix') or ''
+    weights = read_checkpoint(fetch(name))['state_dict']
+    weights = {
+        key.removeprefix(prefix).lstrip('.'): value
+        for key, value in weights.items()
+        if key.startswith(prefix)
+    }
+    load_weights(backbone, weights, name, spare=True)
+
+
+def fetch(name: str) -> Path:
+    """The local file for a path, a Hugging Face name such as `timm/resnet18.tv_in1k`, a zoo name or a URL."""
+    local = Path(name).expanduser()
+    on_hub = _HUB_NAME.fullmatch(name) and not name.endswith(_FILE_SUFFIXES)
+    if local.is_file() or not (on_hub or '://' in name):
+        return local
+    try:
+        return _from_hub(name) if on_hub else _from_url(name)
+    except Exception as error:  # each client has its own errors for a host that is out of reach
+        raise UserError(
+            f"The backbone weights '{name}' could not be downloaded ({type(error).__name__}). Name others, from "
+            'Hugging Face or a local file, with for example\n'
+            '  --cfg-options model.backbone.init_cfg.checkpoint=timm/resnet50.tv_in1k'
+        ) from None
+
+
+def _from_hub(name: str) -> Path:
+    cache = cache_dir('weights')
+    found = huggingface_hub.try_to_load_from_cache(name, 'model.safetensors', cache_dir=cache)
+    if not isinstance(found, str):
+        found = huggingface_hub.hf_hub_download(name, 'model.safetensors', cache_dir=cache)
+    return Path(found)
+
+
+def _from_url(name: str) -> Path:
+    scheme, _, model = name.partition('://')
+    url = _ZOOS[scheme]()[model] if scheme in _ZOOS else name
+    path = cache_dir('weights') / f'{digest(url)}-{url.rpartition("/")[2]}'
+    if not path.is_file():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        torch.hub.download_url_to_file(url, str(path))
+    return path

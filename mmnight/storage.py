@@ -1,0 +1,44 @@
+"""Where caches live, and how every file is written: whole or not at all."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+
+def cache_dir(kind: str) -> Path:
+    """The folder for one kind of cached file, under `MMNIGHT_CACHE`."""
+    return Path(os.environ.get('MMNIGHT_CACHE') or '~/.cache/mmnight').expanduser() / kind
+
+
+def digest(data: Any) -> str:
+    """A stable 16-digit hash of plain data."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only once it is complete and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f'.{path.name}.{uuid.uuid4().hex[:8]}.partial')
+    try:
+        with partial.open('wb') as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_file(path) as file:
+        file.write(content)
+
+
+def write_json(path: Path, data: Any) -> None:
+    write_bytes(path, json.dumps(data, indent=2).encode() + b'\n')
