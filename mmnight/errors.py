@@ -10,9 +10,7 @@ class UserError(Exception):
 
     def __init__(self, message: str) -> None:
         # torch raises a loader worker's error again in the main process, with a traceback before the message.
-        super().__init__(
-            re.sub(r'(?s)\ACaught \w+ in DataLoader worker.*\nmmnight\.[\w.]+: ', '', message).strip()
-        )
+        super().__init__(re.sub(r'(?s)\ACaught \w+ in DataLoader worker.*\nmmnight\.[\w.]+: ', '', message).strip())
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -4,7 +4,5 @@ _base_ = 'mmdet::_base_/models/faster-rcnn_r50_fpn.py'
 
 family = 'faster_rcnn'
 # Ignore regions are not trained as background.
-model = dict(
-    train_cfg=dict(rpn=dict(assigner=dict(ignore_iof_thr=0.5)), rcnn=dict(assigner=dict(ignore_iof_thr=0.5)))
-)
+model = dict(train_cfg=dict(rpn=dict(assigner=dict(ignore_iof_thr=0.5)), rcnn=dict(assigner=dict(ignore_iof_thr=0.5))))
 pipeline = dict(size=(1333, 800), flip=0.5, shift=0)

@@ -3,6 +3,4 @@
 _base_ = '../cl_ewc_2w_bdd.py'
 
 schedule = dict(warmup=0)
-optim_wrapper = dict(
-    optimizer=dict(lr=5.5666945e-6), paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=1)))
-)
+optim_wrapper = dict(optimizer=dict(lr=5.5666945e-6), paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=1))))

@@ -6,9 +6,7 @@ model = dict(
     data_preprocessor=dict(pad_size_divisor=32),
     backbone=dict(out_indices=(1, 2, 3)),
     neck=dict(in_channels=[128, 256, 512], out_channels=64, num_outs=4),
-    rpn_head=dict(
-        in_channels=64, feat_channels=64, anchor_generator=dict(scales=[2], strides=[8, 16, 32, 64])
-    ),
+    rpn_head=dict(in_channels=64, feat_channels=64, anchor_generator=dict(scales=[2], strides=[8, 16, 32, 64])),
     roi_head=dict(
         bbox_roi_extractor=dict(
             roi_layer=dict(output_size=5, sampling_ratio=2), out_channels=64, featmap_strides=[8, 16, 32]

@@ -9,7 +9,5 @@ default_hooks = dict(logger=dict(interval=2), checkpoint=dict(interval=2))
 pipeline = dict(size=(160, 96))
 contrastive = dict(pairs=4, size=(96, 64), fisher_images=3, hidden=32, embedding=16)
 model = dict(
-    backbone=dict(
-        depth=18, base_channels=8, frozen_stages=-1, norm_cfg=dict(requires_grad=True), init_cfg=None
-    ),
+    backbone=dict(depth=18, base_channels=8, frozen_stages=-1, norm_cfg=dict(requires_grad=True), init_cfg=None),
 )

@@ -21,9 +21,7 @@ model = dict(
         norm_eval=False,
         init_cfg=None,
     ),
-    neck=dict(
-        in_channels=32, out_channels=48, block_mid_channels=16, num_residual_blocks=2, block_dilations=[2, 4]
-    ),
+    neck=dict(in_channels=32, out_channels=48, block_mid_channels=16, num_residual_blocks=2, block_dilations=[2, 4]),
     bbox_head=dict(
         in_channels=48,
         num_cls_convs=1,

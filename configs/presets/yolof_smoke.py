@@ -6,9 +6,7 @@ pipeline = dict(shift=4)
 model = dict(
     data_preprocessor=dict(std=[58.0, 58.0, 58.0]),
     backbone=dict(num_stages=3, strides=(1, 2, 2), dilations=(1, 1, 1), out_indices=(2,)),
-    neck=dict(
-        in_channels=32, out_channels=16, block_mid_channels=8, num_residual_blocks=1, block_dilations=[2]
-    ),
+    neck=dict(in_channels=32, out_channels=16, block_mid_channels=8, num_residual_blocks=1, block_dilations=[2]),
     bbox_head=dict(
         in_channels=16,
         num_cls_convs=1,

@@ -34,9 +34,7 @@ def resolve(recipe: Recipe, split: str, checkpoint: str | Path | None) -> tuple[
         recipe = replace(recipe, values=dict(recipe.values, model=model))
     own_order = _checkpoint_classes(saved['meta'], classes, checkpoint)
     if recipe.is_resolved and own_order != classes:
-        raise UserError(
-            f'{checkpoint} detects {", ".join(own_order)}, and {recipe.path} {", ".join(classes)}.'
-        )
+        raise UserError(f'{checkpoint} detects {", ".join(own_order)}, and {recipe.path} {", ".join(classes)}.')
     config = fit_to_machine(dict(recipe.resolve(own_order), load_from=str(Path(checkpoint).expanduser())))
     detector = build_detector(config)
     require_fit(detector, saved['state_dict'], str(checkpoint))
@@ -52,9 +50,7 @@ def _classes(recipe: Recipe, split: str) -> tuple[str, ...]:
     return source.classes()
 
 
-def _checkpoint_classes(
-    meta: Mapping[str, Any], needed: Sequence[str], origin: str | Path
-) -> tuple[str, ...]:
+def _checkpoint_classes(meta: Mapping[str, Any], needed: Sequence[str], origin: str | Path) -> tuple[str, ...]:
     """A checkpoint that names its classes keeps them and their order, so long as it has all that are needed."""
     named = {key.lower(): value for key, value in meta.get('dataset_meta', {}).items()}.get('classes')
     classes = tuple(class_name(name) for name in named or meta.get('CLASSES') or needed)

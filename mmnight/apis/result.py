@@ -9,4 +9,3 @@ from typing import Any
 class Result:
     work_dir: Path
     metrics: dict[str, Any] | None  # the content of metrics.json; None after a dry run that found none
-    parent: 'Result | None' = None  # the run that this one started from, unless this one was found finished

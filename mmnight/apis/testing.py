@@ -55,11 +55,7 @@ def test(
         data_checks.require_boxes_on_images(item)
         log.info('%s', data_checks.describe(item))
 
-    folder = (
-        RunFolder(Path(work_dir).expanduser())
-        if work_dir
-        else _first_free(f'work_dirs/{recipe.run_name}-test')
-    )
+    folder = RunFolder(Path(work_dir).expanduser()) if work_dir else _first_free(f'work_dirs/{recipe.run_name}-test')
     with folder.locked(wait=False):
         if not folder.is_free() or folder.identity() is not None:
             raise UserError(f'{folder.path} holds a run or its scores. Give another --work-dir, or none.')

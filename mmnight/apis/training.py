@@ -55,13 +55,10 @@ def train(
     for number, run in enumerate(runs, start=1):
         log.info('Run %d of %d: %s (%s)', number, len(runs), run.folder.path, _state(run))
 
-    result = None
     for run in runs:
         if not dry_run and not run.folder.finished:
             _train(run, is_parent=run is not runs[-1])
-        result = Result(run.folder.path, run.folder.metrics() if run.folder.finished else None, result)
-    assert result is not None
-    return result
+    return Result(folder, runs[-1].folder.metrics() if runs[-1].folder.finished else None)
 
 
 def _state(run: Run) -> str:

@@ -10,8 +10,7 @@ from mmnight import __version__
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog='mmnight',
-        description='Make a detector work in a new driving domain without forgetting the old one.',
+        prog='mmnight', description='Make a detector work in a new driving domain without forgetting the old one.'
     )
     parser.add_argument('--version', action='version', version=f'mmnight {__version__}')
     commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
@@ -22,9 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
         ('score', 'score COCO or Scalabel predictions against labels', _score),
         ('inspect', 'show what a data set holds, and what is wrong with it', _inspect),
     ):
-        add_arguments(
-            commands.add_parser(name, help=summary, description=f'{summary[0].upper()}{summary[1:]}.')
-        )
+        add_arguments(commands.add_parser(name, help=summary, description=f'{summary[0].upper()}{summary[1:]}.'))
     return parser
 
 
@@ -35,12 +32,7 @@ def _demo(parser: argparse.ArgumentParser) -> None:
 def _train(parser: argparse.ArgumentParser) -> None:
     _config_and_data(parser, 'default: work_dirs/<config>[-<preset>][-seed<N>]')
     add = parser.add_argument
-    add(
-        '--from',
-        dest='from_checkpoint',
-        metavar='CHECKPOINT',
-        help="start from these weights, not the parent run's",
-    )
+    add('--from', dest='from_checkpoint', metavar='CHECKPOINT', help="start from these weights, not the parent run's")
     add('--resume', action='store_true', help='continue an unfinished run; accept a finished one')
     add('--dry-run', action='store_true', help='check everything, fetch weights and print the chain of runs')
     add('--seed', type=int, metavar='N', help='default: 0')
@@ -49,12 +41,8 @@ def _train(parser: argparse.ArgumentParser) -> None:
 
 def _test(parser: argparse.ArgumentParser) -> None:
     _config_and_data(parser, 'default: a new work_dirs/<config>[-<preset>]-test')
-    parser.add_argument(
-        'checkpoint', metavar='CHECKPOINT', help="a run's model.pth, or an MMDetection checkpoint"
-    )
-    parser.add_argument(
-        '--out', metavar='FILE.pkl', help="also save predictions for MMDetection's analysis tools"
-    )
+    parser.add_argument('checkpoint', metavar='CHECKPOINT', help="a run's model.pth, or an MMDetection checkpoint")
+    parser.add_argument('--out', metavar='FILE.pkl', help="also save predictions for MMDetection's analysis tools")
 
 
 def _score(parser: argparse.ArgumentParser) -> None:
@@ -62,11 +50,7 @@ def _score(parser: argparse.ArgumentParser) -> None:
     add('labels', metavar='LABELS', help='a data set, or one label file')
     add('predictions', metavar='PREDICTIONS', help='a JSON file')
     add('--split', choices=('train', 'val', 'test'), help='default: val')
-    add(
-        '--domain',
-        metavar='NAME',
-        help='day, night or night_dusk, on nine classes (default: all frames and classes)',
-    )
+    add('--domain', metavar='NAME', help='day, night or night_dusk, on nine classes (default: all frames and classes)')
     _report(parser)
 
 
@@ -76,9 +60,7 @@ def _inspect(parser: argparse.ArgumentParser) -> None:
 
 
 def _report(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        '--release', choices=('2018', 'det_20'), help='which labels, where a folder holds both'
-    )
+    parser.add_argument('--release', choices=('2018', 'det_20'), help='which labels, where a folder holds both')
     parser.add_argument('--json', action='store_true', help='print JSON')
 
 
@@ -99,15 +81,7 @@ def _config_and_data(parser: argparse.ArgumentParser, work_dir_help: str) -> Non
     add('--precision', choices=('auto', 'fp32', 'bf16', 'fp16'), help='default: auto')
     add('--amp', dest='precision', action='store_const', const='auto', help='the same as --precision auto')
     add('--launcher', choices=('none',), default='none', help='mmnight runs in one process')
-    add(
-        '--cfg-options',
-        nargs='+',
-        action='extend',
-        type=_option,
-        default=[],
-        metavar='K=V',
-        help='set config keys',
-    )
+    add('--cfg-options', nargs='+', action='extend', type=_option, default=[], metavar='K=V', help='set config keys')
 
 
 def _option(argument: str) -> tuple[str, Any]:

@@ -29,10 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f'mmnight: error: {error}', file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print(
-            '\nmmnight: interrupted. Training goes on from its last checkpoint with --resume.',
-            file=sys.stderr,
-        )
+        print('\nmmnight: interrupted. Training goes on from its last checkpoint with --resume.', file=sys.stderr)
         return 130
     finally:
         logger.removeHandler(handler)
@@ -70,9 +67,7 @@ def _test(args: argparse.Namespace) -> None:
 
 
 def _score(args: argparse.Namespace) -> None:
-    scores = apis.score(
-        args.labels, args.predictions, split=args.split, domain=args.domain, release=args.release
-    )
+    scores = apis.score(args.labels, args.predictions, split=args.split, domain=args.domain, release=args.release)
     if args.json:
         print(json.dumps(scores, indent=2))
     else:

@@ -12,10 +12,7 @@ _SUMMARY = ('AP', 'AP50', 'AP75', 'APs', 'APm', 'APl')
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Names from users' files are printed as they are, never as markup."""
-    columns = (
-        Column(name, justify='right' if place else 'left', overflow='fold')
-        for place, name in enumerate(header)
-    )
+    columns = (Column(name, justify='right' if place else 'left', overflow='fold') for place, name in enumerate(header))
     table = Table(*columns, box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*map(_cell, row))
@@ -37,9 +34,7 @@ def print_scores(domains: Mapping[str, Mapping[str, Any]]) -> None:
         [[label, *(domains[name]['per_class'][label][key] for name, key in columns)] for label in classes],
     )
     keys = ('images', *_SUMMARY)
-    print_table(
-        ['domain', *keys], [[name, *(scores[key] for key in keys)] for name, scores in domains.items()]
-    )
+    print_table(['domain', *keys], [[name, *(scores[key] for key in keys)] for name, scores in domains.items()])
 
 
 def print_inspection(report: Mapping[str, Any]) -> None:

@@ -55,9 +55,7 @@ def domain(recipe: Dict, name: str, split: str) -> Dict:
     if name == source['name']:
         return dict(source, split=split)
     target = recipe['targets'][name]
-    inherited = (
-        {} if target.get('path') else dict(path=source['path'], bdd=dict(release=source['bdd']['release']))
-    )
+    inherited = {} if target.get('path') else dict(path=source['path'], bdd=dict(release=source['bdd']['release']))
     fields = merged(dict(target, name=name, split=split), inherited)
     return dict(fields, stand_ins=recipe['enhanced']) if split == 'val' and recipe['enhanced'] else fields
 
@@ -65,11 +63,7 @@ def domain(recipe: Dict, name: str, split: str) -> Dict:
 def uses_targets(recipe: Dict) -> bool:
     """Whether training reads a target's images, with their labels or as styles."""
     hooks = _method_hooks(recipe)
-    return (
-        recipe['train_on'] != 'source'
-        or recipe['fourier']['prob'] > 0
-        or any('styles' in hook for hook in hooks)
-    )
+    return recipe['train_on'] != 'source' or recipe['fourier']['prob'] > 0 or any('styles' in hook for hook in hooks)
 
 
 def _trained_domains(recipe: Dict) -> list[Dict]:
@@ -85,15 +79,11 @@ def _styles(recipe: Dict) -> Dict:
     """The first target's training images."""
     if not recipe['targets']:
         raise UserError('This config takes its styles from a target domain, and has none. Give --target.')
-    return dict(
-        styles=domain(recipe, next(iter(recipe['targets'])), 'train'), betas=recipe['fourier']['betas']
-    )
+    return dict(styles=domain(recipe, next(iter(recipe['targets'])), 'train'), betas=recipe['fourier']['betas'])
 
 
 def _dataset(domains: list[Dict], classes: Sequence[str], pipeline: list[Dict]) -> Dict:
-    return dict(
-        type='DomainDataset', domains=domains, metainfo=dict(classes=tuple(classes)), pipeline=pipeline
-    )
+    return dict(type='DomainDataset', domains=domains, metainfo=dict(classes=tuple(classes)), pipeline=pipeline)
 
 
 def _train_pipeline(recipe: Dict) -> list[Dict]:
@@ -123,9 +113,7 @@ def _schedulers(iters: int, warmup: int, decay: bool) -> list[Dict]:
     if warmup > 1:
         schedulers.append(dict(type='LinearLR', start_factor=_WARMUP_FACTOR, end=warmup, by_epoch=False))
     if decay and iters > warmup + 1:
-        schedulers.append(
-            dict(type='PolyLR', power=1, eta_min=0, begin=warmup, end=iters + 1, by_epoch=False)
-        )
+        schedulers.append(dict(type='PolyLR', power=1, eta_min=0, begin=warmup, end=iters + 1, by_epoch=False))
     return schedulers
 
 

@@ -23,12 +23,7 @@ def locate(config: str | Path, beside: Path | None = None) -> Path:
         if candidate.is_file():
             return candidate
     shipped, name = shipped_configs(), Path(config).name.removesuffix('.py')
-    if name in shipped and Path(config).parent.as_posix() in (
-        '.',
-        'ablations',
-        'configs',
-        'configs/ablations',
-    ):
+    if name in shipped and Path(config).parent.as_posix() in ('.', 'ablations', 'configs', 'configs/ablations'):
         return shipped[name]
     raise UserError(
         f"There is no config file '{config}', nor a shipped config of that name.{suggestion(name, shipped)}"

@@ -31,9 +31,7 @@ def with_options(config: Mapping[str, Any], options: Mapping[str, Any]) -> Dict:
                 if isinstance(part, str) and node.get(part) is None:
                     node[part] = {}
                 node = node[part]
-            both_dicts = (
-                isinstance(value, Mapping) and isinstance(node, dict) and isinstance(node.get(last), dict)
-            )
+            both_dicts = isinstance(value, Mapping) and isinstance(node, dict) and isinstance(node.get(last), dict)
             node[last] = merged(node[last], value) if both_dicts else value
         except (AttributeError, IndexError, KeyError, TypeError):
             raise UserError(f"The config has no place for the option '{key}'.") from None

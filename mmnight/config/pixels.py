@@ -19,17 +19,12 @@ def follow_backbone_weights(model: Dict) -> Dict:
     """Switch a Caffe-style ResNet to torchvision's conventions if it is given timm's or torchvision's weights."""
     name = str((model['backbone'].get('init_cfg') or {}).get('checkpoint'))
     from_torchvision = name.startswith(('timm/', 'torchvision://')) or name.endswith('.safetensors')
-    return (
-        merged(model, _TORCHVISION)
-        if from_torchvision and model['backbone'].get('style') == 'caffe'
-        else model
-    )
+    return merged(model, _TORCHVISION) if from_torchvision and model['backbone'].get('style') == 'caffe' else model
 
 
 def follow_checkpoint(model: Dict, trained: Mapping[str, Any]) -> Dict:
     """Take the conventions from the model config stored in a checkpoint."""
     kept = dict(backbone=('style',), data_preprocessor=_NORMALISATION)
     return merged(
-        model,
-        {part: {key: trained[part][key] for key in kept[part] if key in trained[part]} for part in kept},
+        model, {part: {key: trained[part][key] for key in kept[part] if key in trained[part]} for part in kept}
     )

@@ -12,13 +12,9 @@ def apply_preset(recipe: Dict, name: str) -> Dict:
     optimiser. The rest is merged, its `contrastive` only into a recipe that has one.
     """
     family = recipe['family']
-    files = {
-        path.stem.removeprefix(f'{family}_'): path for path in sorted(SHIPPED.glob(f'presets/{family}_*.py'))
-    }
+    files = {path.stem.removeprefix(f'{family}_'): path for path in sorted(SHIPPED.glob(f'presets/{family}_*.py'))}
     if name not in files:
-        raise UserError(
-            f"There is no preset '{name}' for the family '{family}'. Choose from: {', '.join(files)}."
-        )
+        raise UserError(f"There is no preset '{name}' for the family '{family}'. Choose from: {', '.join(files)}.")
     overlay = read_config(files[name])
     scale, optimizer = overlay.pop('scale'), overlay.pop('optimizer')
     if 'contrastive' not in recipe:

@@ -56,16 +56,12 @@ class Recipe:
                 'mmnight.plugin under the stock runner.'
             )
         if 'source' not in values and (flags.source or flags.targets or flags.preset):
-            raise UserError(
-                f'{path} is already resolved: give --source, --target and --preset to its original.'
-            )
+            raise UserError(f'{path} is already resolved: give --source, --target and --preset to its original.')
         if flags.preset:
             values = apply_preset(values, flags.preset)
         values = merged(values, inherited or {})
         _check_options(values, flags.options)
-        values = with_options(
-            values, {key: value for key, value in flags.options.items() if not _indexes_list(key)}
-        )
+        values = with_options(values, {key: value for key, value in flags.options.items() if not _indexes_list(key)})
         values = _with_flags(values, flags)
         values['model'] = follow_backbone_weights(values['model'])
         _check_sections(values)
@@ -102,9 +98,7 @@ class Recipe:
     def resolve(self, classes: Sequence[str]) -> Dict:
         """The plain MMEngine config."""
         config = self.values if self.is_resolved else expand(self.values, classes)
-        return with_options(
-            config, {key: value for key, value in self.flags.options.items() if _indexes_list(key)}
-        )
+        return with_options(config, {key: value for key, value in self.flags.options.items() if _indexes_list(key)})
 
 
 def _indexes_list(key: str) -> bool:

@@ -60,18 +60,10 @@ class DomainDataset(Dataset[dict[str, Any]]):
         for domain, (records, files) in zip(self.domains, self._frames, strict=True):
             if index < len(records):
                 rows = records.rows(index)
-                columns = (
-                    records.boxes[rows].tolist(),
-                    records.labels[rows].tolist(),
-                    records.ignored[rows].tolist(),
-                )
-                instances = [
-                    dict(bbox=b, bbox_label=c, ignore_flag=i) for b, c, i in zip(*columns, strict=True)
-                ]
+                columns = (records.boxes[rows].tolist(), records.labels[rows].tolist(), records.ignored[rows].tolist())
+                instances = [dict(bbox=b, bbox_label=c, ignore_flag=i) for b, c, i in zip(*columns, strict=True)]
                 info = dict(img_id=index, domain=domain.name, img_path=str(files[index]), instances=instances)
-                return (
-                    info if domain.stand_ins is None else dict(info, labelled_path=str(records.paths[index]))
-                )
+                return info if domain.stand_ins is None else dict(info, labelled_path=str(records.paths[index]))
             index -= len(records)
         raise IndexError(index)
 
@@ -87,7 +79,5 @@ class DomainDataset(Dataset[dict[str, Any]]):
         info = self.get_data_info(index)
         sample = self.pipeline(info)
         if sample is None:
-            raise UserError(
-                f'A transform rejected {info["img_path"]}. Use transforms that keep every sample.'
-            )
+            raise UserError(f'A transform rejected {info["img_path"]}. Use transforms that keep every sample.')
         return sample

@@ -118,9 +118,7 @@ def load_frames(domain: Domain, classes: Sequence[str]) -> tuple[Records, np.nda
     if lacking := int((files == '').sum()):
         if domain.split != 'train':
             first = frames.names[files == ''][0]
-            raise UserError(
-                f'{domain.stand_ins} lacks {lacking} of the {len(files)} scored frames, such as {first}.'
-            )
+            raise UserError(f'{domain.stand_ins} lacks {lacking} of the {len(files)} scored frames, such as {first}.')
         frames = replace(frames, problems={**frames.problems, 'missing_stand_in': lacking})
     return frames.keep_images(files != ''), files[files != '']
 

@@ -60,9 +60,7 @@ class PairDataset(Dataset[torch.Tensor]):
         image = read_image(str(self.paths[index]))
         height, width = image.shape[:2]
         if self.frame_size is not None:
-            scale = min(
-                1, max(self.frame_size) / max(height, width), min(self.frame_size) / min(height, width)
-            )
+            scale = min(1, max(self.frame_size) / max(height, width), min(self.frame_size) / min(height, width))
             height, width = round(height * scale), round(width * scale)
             image = resize(image, width, height)
         if isinstance(self.twins, StyleBank):

@@ -47,11 +47,7 @@ class Records:
         kept = self.keep_boxes(keep[self.owners])
         owners = (np.cumsum(keep) - 1)[kept.owners]
         return replace(
-            kept,
-            names=self.names[keep],
-            paths=self.paths[keep],
-            timeofday=self.timeofday[keep],
-            owners=owners,
+            kept, names=self.names[keep], paths=self.paths[keep], timeofday=self.timeofday[keep], owners=owners
         )
 
     def keep_boxes(self, keep: NDArray[np.bool_]) -> 'Records':

@@ -45,9 +45,7 @@ class StyleBank:
             self._cache.move_to_end(key)
             return self._cache[key]
         pixels = torch.from_numpy(resize(read_image(str(self.paths[style])), width, height))
-        amplitude = self._cache[key] = fourier.amplitude(
-            pixels, fourier.half_width(max(self.betas), height, width)
-        )
+        amplitude = self._cache[key] = fourier.amplitude(pixels, fourier.half_width(max(self.betas), height, width))
         self.cached_bytes += amplitude.nbytes
         while self.cached_bytes > self._capacity:
             self.cached_bytes -= self._cache.popitem(last=False)[1].nbytes

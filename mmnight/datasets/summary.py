@@ -47,7 +47,5 @@ def image_problems(records: Records) -> dict[str, int]:
     """The problems that only the image files show."""
     sizes = read_sizes(records)
     unreadable = np.isnan(sizes[:, 0]) & (records.paths != '')
-    counts = Counter(
-        unreadable_image=int(unreadable.sum()), box_outside_image=int(outside_image(records, sizes).sum())
-    )
+    counts = Counter(unreadable_image=int(unreadable.sum()), box_outside_image=int(outside_image(records, sizes).sum()))
     return dict(+counts)

@@ -37,11 +37,7 @@ class FourierStyleTransform(BaseTransform):
     """
 
     def __init__(
-        self,
-        styles: Styles,
-        betas: float | Sequence[float] = (0.01, 0.05),
-        prob: float = 1.0,
-        cache_mb: float = 128,
+        self, styles: Styles, betas: float | Sequence[float] = (0.01, 0.05), prob: float = 1.0, cache_mb: float = 128
     ) -> None:
         if not 0 <= prob <= 1:
             raise UserError(f'prob must be from 0 to 1, not {prob}.')
@@ -65,9 +61,7 @@ class FourierStyleTransform(BaseTransform):
         return results
 
     def __repr__(self) -> str:
-        return (
-            f'FourierStyleTransform({len(self.bank.paths)} styles, betas={self.bank.betas}, prob={self.prob})'
-        )
+        return f'FourierStyleTransform({len(self.bank.paths)} styles, betas={self.bank.betas}, prob={self.prob})'
 
 
 def _is_raw(image: np.ndarray) -> bool:

@@ -31,9 +31,7 @@ def detector_checkpoint(detector: nn.Module, config: Mapping[str, Any]) -> dict[
         'classes': classes,
         'dataset_meta': {'classes': classes},  # where MMDetection looks
     }
-    weights: dict[str, Tensor] = {
-        name: tensor.cpu().contiguous() for name, tensor in detector.state_dict().items()
-    }
+    weights: dict[str, Tensor] = {name: tensor.cpu().contiguous() for name, tensor in detector.state_dict().items()}
     return {'meta': meta, 'state_dict': weights}
 
 

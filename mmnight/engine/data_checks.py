@@ -23,19 +23,12 @@ def describe(item: Input) -> str:
     if len(item.labels) == 0:
         return f'{item.domain.name} cannot be scored. {item.domain.why_empty()}'
     whole = summarise(item.domain.records())
-    notes = [
-        f'{count} {kind.replace("_", " ")}'
-        for kind, count in (item.labels.problems | whole['problems']).items()
-    ]
+    notes = [f'{count} {kind.replace("_", " ")}' for kind, count in (item.labels.problems | whole['problems']).items()]
     notes += [
-        f"{count} '{name}' box dropped"
-        for name, count in whole['boxes'].items()
-        if name not in item.labels.classes
+        f"{count} '{name}' box dropped" for name, count in whole['boxes'].items() if name not in item.labels.classes
     ]
     counts = f'{len(item.labels)} images, {sum(item.labels.box_counts().values())} boxes'
-    return f'{item.purpose}: {counts}, release {item.labels.release}' + (
-        f' ({", ".join(notes)})' if notes else ''
-    )
+    return f'{item.purpose}: {counts}, release {item.labels.release}' + (f' ({", ".join(notes)})' if notes else '')
 
 
 def require_scores(scored: Sequence[Input]) -> None:
@@ -48,9 +41,7 @@ def require_boxes_on_images(item: Input) -> None:
     """Measure a few images, to catch those that were shrunk without their labels."""
     if item.labels is None or len(item.labels) == 0:
         return
-    sample = item.labels.keep_images(
-        np.arange(len(item.labels)) % -(-len(item.labels) // _IMAGES_TO_MEASURE) == 0
-    )
+    sample = item.labels.keep_images(np.arange(len(item.labels)) % -(-len(item.labels) // _IMAGES_TO_MEASURE) == 0)
     sizes = read_sizes(sample)
     outside = outside_image(sample, sizes)
     if outside.sum() > max(2, _MOST_BOXES_OUTSIDE * len(outside)):
@@ -86,9 +77,7 @@ def require_held_out(training: Sequence[Input], scored: Sequence[Input]) -> None
 def _all_files(inputs: Sequence[Input]) -> list[str]:
     """A stand-in counts as its original too."""
     columns = [
-        column
-        for item in inputs
-        for column in (item.files, item.files if item.labels is None else item.labels.paths)
+        column for item in inputs for column in (item.files, item.files if item.labels is None else item.labels.paths)
     ]
     return list(dict.fromkeys(file for column in columns for file in column.tolist()))
 

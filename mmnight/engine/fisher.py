@@ -58,8 +58,6 @@ def _progress(total: int) -> Callable[[int], None]:
         nonlocal last
         if (now := time.monotonic()) - last > _SECONDS_BETWEEN_LOGS or done == total:
             last = now
-            print_log(
-                f'Fisher [{done}/{total}]  eta: {(now - start) / done * (total - done):.0f} s', 'current'
-            )
+            print_log(f'Fisher [{done}/{total}]  eta: {(now - start) / done * (total - done):.0f} s', 'current')
 
     return report

@@ -16,15 +16,7 @@ _TRAINING_KEYS = (
     *('model', 'train_dataloader', 'train_cfg', 'custom_hooks', 'randomness'),
     *('optim_wrapper', 'param_scheduler', 'auto_scale_lr'),
 )
-_WITHOUT_EFFECT = (
-    'test_cfg',
-    'val_interval',
-    'num_workers',
-    'persistent_workers',
-    'pin_memory',
-    'cache_mb',
-    '_scope_',
-)
+_WITHOUT_EFFECT = ('test_cfg', 'val_interval', 'num_workers', 'persistent_workers', 'pin_memory', 'cache_mb', '_scope_')
 
 
 def identity_of(config: Mapping[str, Any], inputs: Sequence[Input], parent: Dict | None) -> Dict:

@@ -24,9 +24,7 @@ class TrainLoop(BaseLoop):
 
     epoch, max_epochs = 0, 1
 
-    def __init__(
-        self, runner: Runner, dataloader: Any, max_iters: int, val_interval: int | None = None
-    ) -> None:
+    def __init__(self, runner: Runner, dataloader: Any, max_iters: int, val_interval: int | None = None) -> None:
         super().__init__(runner, dataloader)
         self.iter = 0
         self.max_iters = max_iters

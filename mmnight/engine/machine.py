@@ -28,9 +28,5 @@ def fit_to_machine(config: Dict) -> Dict:
 
 
 def log_machine(config: Dict) -> None:
-    device = (
-        torch.cuda.get_device_name()
-        if default_device() == 'cuda'
-        else f'CPU, {torch.get_num_threads()} threads'
-    )
+    device = torch.cuda.get_device_name() if default_device() == 'cuda' else f'CPU, {torch.get_num_threads()} threads'
     log.info('Device: %s. Precision: %s.', device, config['optim_wrapper']['precision'])

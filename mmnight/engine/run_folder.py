@@ -43,12 +43,7 @@ class RunFolder:
 
     def is_free(self) -> bool:
         """Whether a new run would overwrite nothing. One that died before its first save left nothing to keep."""
-        kept = [
-            'model.pth',
-            'metrics.json',
-            'predictions',
-            *(['config.py'] if self.identity() is None else []),
-        ]
+        kept = ['model.pth', 'metrics.json', 'predictions', *(['config.py'] if self.identity() is None else [])]
         return not resume_checkpoints(self.path) and not any((self.path / name).exists() for name in kept)
 
     def require_usable(self, identity: Dict, resume: bool) -> None:
@@ -56,9 +51,7 @@ class RunFolder:
         if self.is_free():
             return
         if (found := self.identity()) is None:
-            raise UserError(
-                f'{self.path} holds files that training would overwrite. Give another --work-dir.'
-            )
+            raise UserError(f'{self.path} holds files that training would overwrite. Give another --work-dir.')
         if found != identity:
             changes = '; '.join(list(differences(found, identity))[:5])
             raise UserError(f'{self.path} holds a run that differs in {changes}. Give another --work-dir.')

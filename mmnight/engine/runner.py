@@ -16,12 +16,7 @@ from mmengine.runner import Runner
 from mmengine.visualization import Visualizer
 from torch import nn
 
-from mmnight.engine.checkpoints import (
-    detector_checkpoint,
-    open_checkpoint,
-    resume_checkpoints,
-    save_checkpoint,
-)
+from mmnight.engine.checkpoints import detector_checkpoint, open_checkpoint, resume_checkpoints, save_checkpoint
 from mmnight.engine.finite import require_finite
 from mmnight.engine.precision import default_device, keep_boxes_in_fp32
 from mmnight.models.pretrained import load_backbone, split_pretrained
@@ -33,9 +28,7 @@ from mmnight.storage import write_bytes
 class DomainRunner(Runner):
     """`resume=True` continues from the work dir's last checkpoint, and starts from `load_from` if it has none."""
 
-    def build_logger(
-        self, log_level: int | str = 'INFO', log_file: str | None = None, **kwargs: Any
-    ) -> MMLogger:
+    def build_logger(self, log_level: int | str = 'INFO', log_file: str | None = None, **kwargs: Any) -> MMLogger:
         """The log file gets everything. The console skips the pages of settings that open it."""
         # Loggers are global by name, and MMEngine's names repeat when two runs start within a second.
         self._experiment_name += f'_{uuid.uuid4().hex[:4]}'

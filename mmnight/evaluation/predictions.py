@@ -65,9 +65,7 @@ def read_predictions(path: Path, truth: Records) -> Detections:
     if unscored:
         listing = ', '.join(f'{name} ({count})' for name, count in unscored.most_common(10))
         if not rows:
-            raise UserError(
-                f'{path} predicts only {listing}, and the labels have: {", ".join(truth.classes)}.'
-            )
+            raise UserError(f'{path} predicts only {listing}, and the labels have: {", ".join(truth.classes)}.')
         log.warning('Predictions of these classes are not scored: %s.', listing)
     detections = Detections.from_rows(rows)
     if not (np.isfinite(detections.boxes).all() and np.isfinite(detections.scores).all()):
@@ -80,9 +78,7 @@ def _rows(path: Path) -> Iterator[_Row]:
     document = _Document(frames=content) if isinstance(content, list) else content
     entries = document.annotations if document.frames is None else document.frames
     if entries is None:
-        raise UserError(
-            f"{path} does not hold {_WHAT}: it is not a list, and has no 'frames' or 'annotations'."
-        )
+        raise UserError(f"{path} does not hold {_WHAT}: it is not a list, and has no 'frames' or 'annotations'.")
     images = {image.id: image.file_name for image in document.images}
     categories = {category.id: category.name for category in document.categories}
     for entry in entries:
@@ -106,8 +102,6 @@ def _scalabel_rows(path: Path, image: str, labels: list[scalabel.Label]) -> Iter
     for label in labels:
         if label.box2d is not None:
             if label.score is None:
-                raise UserError(
-                    f"{path} has a box with no 'score' on {image}. Are these labels, not predictions?"
-                )
+                raise UserError(f"{path} has a box with no 'score' on {image}. Are these labels, not predictions?")
             x1, y1, x2, y2 = label.box2d.corners()
             yield image, label.category, x1, y1, x2 - x1, y2 - y1, label.score

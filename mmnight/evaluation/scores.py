@@ -21,11 +21,7 @@ def score(truth: Records, detections: Detections, split: str) -> dict[str, Any]:
     every, small, medium, large = np.moveaxis(precision, -1, 0)
     boxes = truth.box_counts()
     per_class = {
-        name: {
-            'AP': _points(every[..., c]),
-            'AP50': _points(every[_IOU_50, :, c]),
-            'boxes': boxes.get(name, 0),
-        }
+        name: {'AP': _points(every[..., c]), 'AP50': _points(every[_IOU_50, :, c]), 'boxes': boxes.get(name, 0)}
         for c, name in enumerate(truth.classes)
     }
     return {

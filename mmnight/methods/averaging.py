@@ -11,9 +11,7 @@ def average_into(target: nn.Module, source: nn.Module, momentum: float) -> None:
     Float buffers are averaged like weights, and integer counters are copied. Momentum 0 is an exact copy,
     and a tensor that is equal in both, such as a frozen one, stays bit-identical.
     """
-    pairs = zip(
-        [*target.parameters(), *target.buffers()], [*source.parameters(), *source.buffers()], strict=True
-    )
+    pairs = zip([*target.parameters(), *target.buffers()], [*source.parameters(), *source.buffers()], strict=True)
     for old, new in pairs:
         if momentum and old.is_floating_point():
             old.lerp_(new, 1 - momentum)

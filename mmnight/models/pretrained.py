@@ -35,11 +35,7 @@ def load_backbone(backbone: nn.Module, pretrained: Mapping[str, Any]) -> None:
     """Load every tensor of the backbone. The file may hold more, such as a classifier or an unused stage."""
     name, prefix = pretrained['checkpoint'], pretrained.get('prefix') or ''
     weights = read_checkpoint(fetch(name))['state_dict']
-    weights = {
-        key.removeprefix(prefix).lstrip('.'): value
-        for key, value in weights.items()
-        if key.startswith(prefix)
-    }
+    weights = {key.removeprefix(prefix).lstrip('.'): value for key, value in weights.items() if key.startswith(prefix)}
     load_weights(backbone, weights, name, spare=True)
 
 

@@ -58,6 +58,4 @@ def match_uniformly(
     winner = claims.new_full(usable.shape, -1).scatter_reduce_(1, claims, order, 'amax')
     won = torch.where(positive.flatten(1).gather(1, winner.clamp(min=0)), winner % boxes.shape[1], IGNORE)
     unclaimed = torch.where(bbox_overlaps(predicted, boxes).amax(dim=2) > neg_ignore_thr, IGNORE, BACKGROUND)
-    return Matches(
-        torch.where(winner >= 0, won, unclaimed).masked_fill_(~usable, IGNORE), candidates, positive
-    )
+    return Matches(torch.where(winner >= 0, won, unclaimed).masked_fill_(~usable, IGNORE), candidates, positive)

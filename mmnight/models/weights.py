@@ -40,9 +40,7 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
 
 def require_fit(module: nn.Module, weights: Mapping[str, Tensor], origin: str, spare: bool = False) -> None:
     """Refuse weights that lack a tensor, have it in another shape or, unless `spare`, have more."""
-    needed = {
-        name: t.shape for name, t in module.state_dict().items() if not name.endswith('num_batches_tracked')
-    }
+    needed = {name: t.shape for name, t in module.state_dict().items() if not name.endswith('num_batches_tracked')}
     faults = [f'{name} is missing' for name in needed if name not in weights]
     for name, tensor in weights.items():
         if name in needed and tensor.shape != needed[name]:

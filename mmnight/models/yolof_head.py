@@ -55,9 +55,7 @@ class StableYOLOFHead(YOLOFHead):
         labels = _padded([truth.labels for truth in batch_gt_instances])
         real = _padded([torch.ones_like(truth.labels, dtype=torch.bool) for truth in batch_gt_instances])
         thresholds = self.assigner.match_times, self.assigner.pos_ignore_thr, self.assigner.neg_ignore_thr
-        box_of_anchor, candidates, positive = match_uniformly(
-            anchors, predicted, usable, boxes, real, *thresholds
-        )
+        box_of_anchor, candidates, positive = match_uniformly(anchors, predicted, usable, boxes, real, *thresholds)
 
         regions = [boxes[0, :0] if r is None else r.bboxes for r in batch_gt_instances_ignore or [None]]
         if any(len(region) for region in regions):

@@ -38,9 +38,7 @@ def roi_align_forward(
         _refuse("roi_align with pool_mode='max'")
     size = (aligned_height, aligned_width)
     output.copy_(
-        torchvision.ops.roi_align(
-            features.float(), rois.float(), size, spatial_scale, sampling_ratio, aligned
-        )
+        torchvision.ops.roi_align(features.float(), rois.float(), size, spatial_scale, sampling_ratio, aligned)
     )
 
 

@@ -89,7 +89,7 @@ def _label_files(root: Path, json_files: Sequence[str]) -> dict[str, dict[str, l
                     f'{root / file}. Give the folder of one data set.'
                 )
             releases[release][split] = [root / file]
-        elif _FRAME_FILE.fullmatch(name.lower()) or '100k/' in file.lower() and _split_of(file):
+        elif _FRAME_FILE.fullmatch(name.lower()) or ('100k/' in file.lower() and _split_of(file)):
             per_image[_split_of(file) or 'val'].append(root / file)
     for split, paths in per_image.items():
         releases['2018'].setdefault(split, paths)

@@ -13,18 +13,7 @@ from mmnight.datasets.readers.base import read_json
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 
-CLASSES = (
-    'person',
-    'rider',
-    'car',
-    'truck',
-    'bus',
-    'train',
-    'motor',
-    'bike',
-    'traffic light',
-    'traffic sign',
-)
+CLASSES = ('person', 'rider', 'car', 'truck', 'bus', 'train', 'motor', 'bike', 'traffic light', 'traffic sign')
 _RENAMED_IN_2020 = {'pedestrian': 'person', 'bicycle': 'bike', 'motorcycle': 'motor'}
 _IGNORE_REGIONS = {'other person': 'person', 'other vehicle': 'car', 'trailer': 'truck'}
 
@@ -99,9 +88,7 @@ def _distinct_frames(files: Sequence[Path], problems: Counter[str]) -> Iterator[
             first = frames.setdefault(frame_key(frame.name), frame)
             if first is not frame:
                 if first.labels != frame.labels:
-                    raise UserError(
-                        f'{file} labels {frame.name} a second time, differently. Keep one record.'
-                    )
+                    raise UserError(f'{file} labels {frame.name} a second time, differently. Keep one record.')
                 problems['duplicate_record'] += 1
     return (frames[key] for key in sorted(frames))
 

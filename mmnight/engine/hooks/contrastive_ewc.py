@@ -87,9 +87,7 @@ class ContrastiveEWCHook(Hook):
 
     def before_run(self, runner: Runner) -> None:
         if runner.world_size > 1:
-            raise UserError(
-                'ContrastiveEWCHook runs in one process only: on several, the ranks would diverge.'
-            )
+            raise UserError('ContrastiveEWCHook runs in one process only: on several, the ranks would diverge.')
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         self._saved = checkpoint.get(STATE_KEY)
@@ -108,9 +106,7 @@ class ContrastiveEWCHook(Hook):
         self.learner = self._build_learner(runner)
         if runner.iter > 0:
             if self._saved is None:
-                raise UserError(
-                    'This checkpoint was saved without ContrastiveEWCHook. Use load_from, not resume.'
-                )
+                raise UserError('This checkpoint was saved without ContrastiveEWCHook. Use load_from, not resume.')
             self.learner.load_state_dict(self._saved)
         elif self.ewc_lambda:
             dataset, seed = runner.train_dataloader.dataset, derive_seed(runner.seed, _FISHER_STREAM)
@@ -125,15 +121,11 @@ class ContrastiveEWCHook(Hook):
         terms = self.learner.step(self._pairs and next(self._pairs))
         require_finite(terms, runner.iter + 1, rate_key='contrastive')
         runner.message_hub.update_scalars({f'train/{name}': term for name, term in terms.items()})
-        average_into(
-            self._encoder, self.learner.encoder, self.encoder_momentum if self.update == 'average' else 0
-        )
+        average_into(self._encoder, self.learner.encoder, self.encoder_momentum if self.update == 'average' else 0)
         if self.update == 'decoder':
             self._encoder.eval()
 
-    def after_train_iter(
-        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
-    ) -> None:
+    def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         if self.update == 'two_way':
             average_into(self.learner.encoder, self._encoder, self.query_momentum)
 
@@ -165,12 +157,8 @@ class ContrastiveEWCHook(Hook):
         sampler.start = runner.iter * self.pairs
         workers = runner.train_dataloader.num_workers
         # Its own generator, since starting a loader would otherwise draw from torch's.
-        for batch in DataLoader(
-            dataset, self.pairs, sampler=sampler, num_workers=workers, generator=torch.Generator()
-        ):
-            day, twin = (
-                runner.model.data_preprocessor({'inputs': images})['inputs'] for images in batch.unbind(1)
-            )
+        for batch in DataLoader(dataset, self.pairs, sampler=sampler, num_workers=workers, generator=torch.Generator()):
+            day, twin = (runner.model.data_preprocessor({'inputs': images})['inputs'] for images in batch.unbind(1))
             yield day, twin
 
 

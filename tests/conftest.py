@@ -1,0 +1,55 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from mmnight import apis
+from mmnight.datasets.synthetic import write_scenes
+
+settings.register_profile('seeded', derandomize=True, database=None, deadline=None, max_examples=40)
+settings.load_profile('seeded')
+
+
+@pytest.fixture(scope='session', autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ['MMNIGHT_CACHE'] = str(tmp_path_factory.mktemp('cache'))
+
+
+@pytest.fixture(scope='session')
+def real_data():
+    """Samples of real data sets, which may not be passed on with the code."""
+    folder = Path(os.environ.get('MMNIGHT_TEST_DATA', Path(__file__).parents[2] / 'shared/data'))
+    if not folder.is_dir():
+        pytest.skip('needs samples of real data sets; MMNIGHT_TEST_DATA names their folder')
+    return folder
+
+
+@pytest.fixture(scope='session')
+def scenes(tmp_path_factory):
+    """A small drawn data set in BDD100K's layout. Tests that change it work on a copy."""
+    root = tmp_path_factory.mktemp('scenes')
+    write_scenes(root, {'train': (10, 6), 'val': (5, 4)}, width=224, height=128)
+    return root
+
+
+@pytest.fixture(scope='session')
+def runs(tmp_path_factory):
+    """The folder of every `smoke` run, so that they all share one burn-in."""
+    return tmp_path_factory.mktemp('runs')
+
+
+@pytest.fixture(scope='session')
+def smoke(scenes, runs):
+    """Train a config at the smoke preset into a folder of the given name, or reuse the finished run there."""
+
+    def train(config, name=None, options=None, **flags):
+        flags = dict(source=scenes, preset='smoke', precision='fp32', resume=True) | flags
+        return apis.train(config, work_dir=runs / (name or config), cfg_options=options, **flags)
+
+    return train
+
+
+@pytest.fixture(scope='session')
+def burn_in(smoke):
+    return smoke('day_only_bdd').work_dir
