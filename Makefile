@@ -31,3 +31,4 @@ lint: install
 bench: install
 	$(BIN)/pip install -e '.[bench]'
 	$(BIN)/python tools/benchmarks/fourier.py
+	$(BIN)/python tools/benchmarks/voc.py

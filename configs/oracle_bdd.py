@@ -2,4 +2,4 @@
 
 _base_ = 'day_longer_bdd.py'
 
-train_on = 'both'
+train_on = 'all'

@@ -5,10 +5,14 @@ from mmnight.datasets.sampler import PositionSampler
 from mmnight.datasets.transforms import FourierStyleTransform, LoadFrame
 from mmnight.engine.hooks.checkpoint import ResumeCheckpointHook
 from mmnight.engine.hooks.contrastive_ewc import ContrastiveEWCHook
+from mmnight.engine.hooks.gradual_unfreeze import GradualUnfreezeHook
 from mmnight.engine.loops import ScoringLoop, TrainLoop
+from mmnight.engine.optim.cyclical import TriangularLR
+from mmnight.engine.optim.per_layer import PerLayerLRConstructor
 from mmnight.engine.precision import PrecisionOptimWrapper
 from mmnight.engine.runner import DomainRunner
 from mmnight.evaluation.metric import DomainMetric
+from mmnight.models.domain_heads import DomainHeadRoIHead
 from mmnight.models.yolof_head import StableYOLOFHead
 from mmnight.upstream.pickles import allow_stock_checkpoints
 from mmnight.upstream.processes import supply_ops_to_spawned_workers
@@ -16,16 +20,20 @@ from mmnight.upstream.processes import supply_ops_to_spawned_workers
 __all__ = [
     'ContrastiveEWCHook',
     'DomainDataset',
+    'DomainHeadRoIHead',
     'DomainMetric',
     'DomainRunner',
     'FourierStyleTransform',
+    'GradualUnfreezeHook',
     'LoadFrame',
+    'PerLayerLRConstructor',
     'PositionSampler',
     'PrecisionOptimWrapper',
     'ResumeCheckpointHook',
     'ScoringLoop',
     'StableYOLOFHead',
     'TrainLoop',
+    'TriangularLR',
 ]
 
 allow_stock_checkpoints()

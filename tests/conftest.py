@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from mmnight import apis
 from mmnight.datasets.synthetic import write_scenes
+from tests import formats
 
 settings.register_profile('seeded', derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile('seeded')
@@ -31,6 +32,21 @@ def scenes(tmp_path_factory):
     root = tmp_path_factory.mktemp('scenes')
     write_scenes(root, {'train': (10, 6), 'val': (5, 4)}, width=224, height=128)
     return root
+
+
+@pytest.fixture(scope='session')
+def countries(tmp_path_factory):
+    """Two more drawn data sets, with classes of their own: `east` in YOLO's format, and `south` in COCO's."""
+    found = {}
+    for seed, (name, write, names) in enumerate(
+        [
+            ('east', formats.write_yolo, {'car': 'rickshaw', 'truck': 'lorry', 'person': 'walker'}),
+            ('south', formats.write_coco, {'car': 'ute', 'traffic sign': 'sign'}),
+        ]
+    ):
+        splits = {'train': formats.draw(8, 100 + seed, names), 'val': formats.draw(3, 200 + seed, names)}
+        found[name] = write(tmp_path_factory.mktemp(name), splits, sorted(names.values()))
+    return found
 
 
 @pytest.fixture(scope='session')

@@ -78,3 +78,29 @@ def pycocotools_scores(images, classes, annotations, results):
     per_class = evaluation.eval['precision'][..., 0, -1].mean(axis=(0, 1))
     summary, per_class = ([None if x < 0 else x * 100 for x in row] for row in (evaluation.stats[:6], per_class))
     return dict(zip(SUMMARY, summary, strict=True)), per_class
+
+
+def cyclic_rates(low, high, half_cycle, steps):
+    optimizer = torch.optim.SGD([torch.zeros(1)], low)
+    scheduler = torch.optim.lr_scheduler.CyclicLR(optimizer, low, high, half_cycle, cycle_momentum=False)
+    rates = []
+    for _ in range(steps):
+        rates.append(optimizer.param_groups[0]['lr'])
+        optimizer.step()
+        scheduler.step()
+    return rates
+
+
+def logged(run, key):
+    """The values of one scalar in a run's log."""
+    lines = [
+        json.loads(line)
+        for path in sorted(run.glob('*/vis_data/scalars.json'))
+        for line in path.read_text().splitlines()
+    ]
+    return [line[key] for line in lines if key in line]
+
+
+def components(names):
+    """The parts of a Faster R-CNN that tensors belong to: 'neck', 'roi_head' for the source's head, or a domain."""
+    return {name.split('.')[2 if '.domain_heads.' in name else 0] for name in names}

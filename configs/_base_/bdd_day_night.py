@@ -10,7 +10,8 @@ source = dict(
     ),
 )
 targets = dict(night=dict(path=None, bdd=dict(timeofday='night')))  # no path: in the source's folder
-train_on = 'source'  # whose labels: 'source', 'targets' or 'both'
+train_on = 'source'  # whose labels: 'source', 'targets', 'all', or a list of names
+score_on = 'all'
 
 fourier = dict(betas=(0.01, 0.05), prob=0)  # prob: the share of the detector's own images to restyle
 translated = None  # a folder of the source's training images, turned into night by any translator

@@ -5,7 +5,7 @@ parent = dict()  # options for that run
 
 train_cfg = dict(type='TrainLoop', max_iters=20_000, val_interval=None)
 train_dataloader = dict(batch_size=16, num_workers='auto')
-schedule = dict(warmup=1500, decay=False)
+schedule = dict(warmup=1500, decay=False, half_cycle=None, max_lr=None)
 optim_wrapper = dict(
     type='PrecisionOptimWrapper',
     precision='auto',

@@ -1,7 +1,13 @@
 """What `--preset cpu` does to every detector: a meaningful score on two cores."""
 
-# Beta counts cycles against the image's short side, so the paper's look at half the size needs twice the beta.
-scale = dict(burn_in=3000 / 20_000, after_burn_in=1000 / 14_000, rates=1e-3 / 0.025, betas=2)
+scale = dict(
+    burn_in=4000 / 20_000,
+    after_burn_in=1000 / 14_000,
+    epoch_iters=dict(burn_in=300, after_burn_in=120),  # for configs that count in epochs
+    rates=6e-4 / 0.025,
+    cyclical_rates=0.15,
+    betas=2,  # beta counts cycles against the short side, so the same look at half the size needs twice the beta
+)
 optimizer = dict(type='AdamW', weight_decay=0.05)
 train_dataloader = dict(batch_size=4)
 auto_scale_lr = dict(base_batch_size=4)

@@ -11,4 +11,5 @@ model = dict(
         anchor_generator=dict(strides=[16], scales=[0.75, 1.5, 3, 6, 12]),
         bbox_coder=dict(ctr_clamp=16),
     ),
+    test_cfg=dict(nms=dict(iou_threshold=0.5)),
 )

@@ -1,6 +1,6 @@
 """The detector of `mmnight demo`: a small YOLOF that learns the drawn scenes from scratch in a minute."""
 
-scale = dict(burn_in=800 / 20_000, after_burn_in=200 / 14_000, rates=3e-3 / 0.025, betas=3)
+scale = dict(burn_in=600 / 20_000, after_burn_in=200 / 14_000, rates=3e-3 / 0.025, betas=3)
 optimizer = dict(type='AdamW', weight_decay=0.05)
 train_dataloader = dict(batch_size=8, num_workers=0)
 val_dataloader = dict(batch_size=16, num_workers=0)

@@ -1,22 +1,22 @@
 """Planning a config's run, and before it the runs that it starts from."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from torch import nn
 
-from mmnight.apis.resolving import resolve
+from mmnight.apis.resolving import Start, resolve
 from mmnight.config.merging import Dict
 from mmnight.config.recipe import Recipe
 from mmnight.engine import data_checks
-from mmnight.engine.checkpoints import resume_checkpoints
+from mmnight.engine.checkpoints import meta_of, resume_checkpoints
 from mmnight.engine.config_checks import check_training
 from mmnight.engine.identity import identity_of
-from mmnight.engine.inputs import scored_inputs, training_inputs
+from mmnight.engine.inputs import Input, scored_inputs, training_inputs
 from mmnight.engine.run_folder import RunFolder
 from mmnight.errors import UserError
-from mmnight.models.pretrained import load_backbone, split_pretrained
-from mmnight.models.weights import require_fit
+from mmnight.models.pretrained import load_pretrained, split_pretrained
 from mmnight.storage import digest
 
 
@@ -26,7 +26,13 @@ class Run:
     config: Dict
     identity: Dict
     detector: nn.Module  # with random weights, to check shapes against
-    data: list[str]  # a line on each input
+    training: list[Input]
+    scored: list[Input]
+
+    @cached_property
+    def data(self) -> list[str]:
+        """A line on each input."""
+        return [data_checks.describe(item) for item in self.training + self.scored]
 
 
 def plan(recipe: Recipe, work_dir: Path, checkpoint: str | Path | None, resume: bool) -> list[Run]:
@@ -39,16 +45,25 @@ def plan(recipe: Recipe, work_dir: Path, checkpoint: str | Path | None, resume: 
     for stage in recipes:
         parent = runs[-1] if runs else None
         start = checkpoint or stage.values['load_from']
-        run = _check(stage, RunFolder(work_dir), parent, start)
+        try:
+            run = _check(stage, RunFolder(work_dir), parent, start)
+        except UserError as error:
+            if stage is recipe:
+                raise
+            hint = (
+                f'That is needed for {stage.path.stem}, which this config starts from; or give its weights with --from.'
+            )
+            raise UserError(f'{error}\n{hint}') from None
         if stage is not recipe:
             run = replace(run, folder=_folder_for_parent(stage.run_name, run.identity, work_dir))
         if stage is recipe or not run.folder.finished:
             run.folder.require_usable(run.identity, resume)
         runs.append(run)
 
+    data_checks.require_held_out([i for run in runs for i in run.training], [i for run in runs for i in run.scored])
     finished = [place for place, run in enumerate(runs) if run.folder.finished]
     runs = runs[max(finished, default=0) :]
-    _fetch_backbone(runs[0])
+    _fetch_pretrained(runs[0])
     return runs
 
 
@@ -62,18 +77,17 @@ def _ancestry(recipe: Recipe, whole: bool) -> list[Recipe]:
 
 
 def _check(recipe: Recipe, folder: RunFolder, parent: Run | None, checkpoint: str | Path | None) -> Run:
-    config, detector = resolve(recipe, 'train', checkpoint)
+    start = Start.open(checkpoint) if checkpoint else None
     if parent is not None:
-        require_fit(detector, parent.detector.state_dict(), f'The detector of {recipe.values["start_from"]}')
-        config['load_from'] = str(parent.folder.model)
+        start = Start(parent.folder.model, meta_of(parent.config), parent.detector.state_dict())
+    config, detector = resolve(recipe, start, training=True)
     training, scored = training_inputs(config), scored_inputs(config)
     check_training(config, detector)
     data_checks.require_scores(scored)
-    data_checks.require_held_out(training, scored)
     for item in training + scored:
-        data_checks.require_boxes_on_images(item)
-    identity = identity_of(config, training, parent and parent.identity)
-    return Run(folder, config, identity, detector, [data_checks.describe(item) for item in training + scored])
+        data_checks.require_labels_fit_images(item)
+    identity = identity_of(config, training, parent.identity if parent else None)
+    return Run(folder, config, identity, detector, training, scored)
 
 
 def _folder_for_parent(name: str, identity: Dict, work_dir: Path) -> RunFolder:
@@ -87,9 +101,9 @@ def _folder_for_parent(name: str, identity: Dict, work_dir: Path) -> RunFolder:
     return RunFolder(home / f'{name}-{digest(identity)[:8]}')
 
 
-def _fetch_backbone(run: Run) -> None:
+def _fetch_pretrained(run: Run) -> None:
     """Download and try the pretrained weights, only if training will start from them."""
     pretrained = split_pretrained(run.config['model'])[1]
     started = run.folder.finished or resume_checkpoints(run.folder.path)
     if pretrained is not None and run.config['load_from'] is None and not started:
-        load_backbone(run.detector.get_submodule('backbone'), pretrained)
+        load_pretrained(run.detector, pretrained)

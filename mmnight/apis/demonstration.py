@@ -17,7 +17,7 @@ from mmnight.storage import write_bytes
 from mmnight.visualization.drawing import contact_sheet, draw_boxes
 
 _SCENES = {'train': (500, 100), 'val': (100, 100)}  # by day, by night
-_SCENES_SHOWN, _LEAST_SCORE_SHOWN = 3, 0.3
+_SCENES_SHOWN, _LEAST_SCORE_SHOWN = 3, 0.4
 log = logging.getLogger(__name__)
 
 
@@ -51,7 +51,7 @@ def demo(work_dir: str | Path = 'work_dirs/demo') -> Demo:
 
 
 def _detections(scenes: Path, domain: str, run: Path) -> list[Pixels]:
-    frames = Domain(str(scenes), domain, 'val', BddFilter(timeofday=domain)).frames()
+    frames = Domain(str(scenes), domain, 'val', bdd=BddFilter(timeofday=domain)).frames()
     found = read_predictions(run / 'predictions' / f'{domain}.json', frames)
     pictures = []
     for image in range(_SCENES_SHOWN):

@@ -1,62 +1,161 @@
 """From a recipe to the plain config for this data, these starting weights and this machine."""
 
+import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 import mmnight.plugin  # noqa: F401  (registers the parts that configs name)
-from mmnight.config.expand import domain
+from mmnight.config.domains import chosen, domain, has_domain_heads, main_domain
 from mmnight.config.merging import Dict
 from mmnight.config.pixels import follow_checkpoint
 from mmnight.config.recipe import Recipe
 from mmnight.datasets.domains import Domain
-from mmnight.datasets.readers.scalabel import class_name
+from mmnight.datasets.names import match_classes
 from mmnight.engine.checkpoints import open_checkpoint
 from mmnight.engine.config_checks import build_detector
 from mmnight.engine.machine import fit_to_machine
 from mmnight.errors import UserError
+from mmnight.models.domain_heads import with_new_heads
 from mmnight.models.weights import require_fit
 
+Heads = dict[str, tuple[str, ...]]  # each head's classes, by domain; the source's or the only one first
+log = logging.getLogger(__name__)
 
-def resolve(recipe: Recipe, split: str, checkpoint: str | Path | None) -> tuple[Dict, nn.Module]:
-    """The checked config, and its detector with random weights. The classes come from the source's `split`."""
-    classes = _classes(recipe, split)
-    if checkpoint is None:
-        config = fit_to_machine(recipe.resolve(classes))
-        return config, build_detector(config)
 
-    saved = open_checkpoint(checkpoint)
-    if 'format_version' in saved['meta']:
-        model = follow_checkpoint(recipe.values['model'], saved['meta']['config']['model'])
-        recipe = replace(recipe, values=dict(recipe.values, model=model))
-    own_order = _checkpoint_classes(saved['meta'], classes, checkpoint)
-    if recipe.is_resolved and own_order != classes:
-        raise UserError(f'{checkpoint} detects {", ".join(own_order)}, and {recipe.path} {", ".join(classes)}.')
-    config = fit_to_machine(dict(recipe.resolve(own_order), load_from=str(Path(checkpoint).expanduser())))
+@dataclass(frozen=True)
+class Start:
+    """The weights that a run loads. A parent that is not trained yet gives random ones, of the right shapes."""
+
+    path: Path
+    meta: Mapping[str, Any]
+    weights: Mapping[str, Tensor]
+
+    @classmethod
+    def open(cls, path: str | Path) -> 'Start':
+        checkpoint = open_checkpoint(path)
+        return cls(Path(path).expanduser(), checkpoint['meta'], checkpoint['state_dict'])
+
+    @property
+    def config(self) -> Dict | None:
+        """A stock checkpoint's config is Python text, and is never read."""
+        return self.meta['config'] if 'format_version' in self.meta else None
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        named = {key.lower(): value for key, value in self.meta.get('dataset_meta', {}).items()}.get('classes')
+        return tuple(named or self.meta.get('CLASSES') or ())
+
+    @property
+    def scored(self) -> dict[str, Dict]:
+        """The domains that its run was scored on."""
+        domains = self.config['val_dataloader']['dataset']['domains'] if self.config else ()
+        return {fields['name']: fields for fields in domains}
+
+    @property
+    def added_heads(self) -> Heads:
+        domains = self.config['model'].get('roi_head', {}).get('domains', ()) if self.config else ()
+        return {head['name']: tuple(head['classes']) for head in domains[1:]}
+
+
+def resolve(recipe: Recipe, start: Start | None, training: bool) -> tuple[Dict, nn.Module]:
+    """The checked config, and its detector with random weights."""
+    if start is not None and start.config is not None:
+        recipe = replace(recipe, values=_following(recipe.values, start.config['model'], start.scored))
+    heads: Heads = {}
+    if recipe.is_resolved:
+        _require_same_classes(recipe, start)
+    elif has_domain_heads(recipe.values):
+        recipe = _with_earlier_domains(recipe, start)
+        heads = _domain_heads(recipe.values, start, training)
+    else:
+        name = main_domain(recipe.values)
+        heads = {name: _head_classes(recipe.values, name, training, start, start.classes if start else ())}
+
+    config = fit_to_machine(recipe.resolve(heads))
     detector = build_detector(config)
-    require_fit(detector, saved['state_dict'], str(checkpoint))
+    if start is not None:
+        config['load_from'] = str(start.path)
+        weights, new = with_new_heads(detector, start.weights)
+        trained = [spec['name'] for spec in config['train_dataloader']['dataset']['domains']] if training else []
+        if untrained := [name for name in new if name not in trained]:
+            others = f' It has: {", ".join(start.added_heads)}.' if start.added_heads else ''
+            raise UserError(f"{start.path} has no head for the domain '{untrained[0]}'.{others}")
+        require_fit(detector, weights, str(start.path))
     return config, detector
 
 
-def _classes(recipe: Recipe, split: str) -> tuple[str, ...]:
-    if recipe.is_resolved:
-        return tuple(recipe.values['val_dataloader']['dataset']['metainfo']['classes'])
-    source = Domain.parse(domain(recipe.values, recipe.values['source']['name'], split))
-    if not Path(source.path).expanduser().exists():
-        raise UserError(f'There is no data set at {source.path}. Give --source PATH, or try `mmnight demo`.')
-    return source.classes()
+def _following(values: Dict, trained_model: Dict, scored: Mapping[str, Dict]) -> Dict:
+    """Keep the normalisation that the weights were trained with and, unless given another, a target's class map."""
+    values = dict(values, model=follow_checkpoint(values['model'], trained_model))
+    if 'targets' in values:
+        maps = {name: dict(classes=fields['classes']) for name, fields in scored.items() if fields.get('classes')}
+        values['targets'] = {name: maps.get(name, {}) | fields for name, fields in values['targets'].items()}
+    return values
 
 
-def _checkpoint_classes(meta: Mapping[str, Any], needed: Sequence[str], origin: str | Path) -> tuple[str, ...]:
-    """A checkpoint that names its classes keeps them and their order, so long as it has all that are needed."""
-    named = {key.lower(): value for key, value in meta.get('dataset_meta', {}).items()}.get('classes')
-    classes = tuple(class_name(name) for name in named or meta.get('CLASSES') or needed)
-    if lacking := [name for name in needed if name not in classes]:
+def _with_earlier_domains(recipe: Recipe, start: Start | None) -> Recipe:
+    """Score the start's other domains too, wherever their data still is, and train the targets that are new."""
+    values, known = dict(recipe.values), start.added_heads if start else {}
+    new = [name for name in values['targets'] if name not in known]
+    values['train_on'] = (values['train_on'] == 'new' and new) or chosen(values, 'train_on')
+    earlier = {name: fields for name, fields in (start.scored if start else {}).items() if name in known}
+    values['targets'] = earlier | values['targets']
+
+    needed = {*chosen(values, 'train_on'), *(recipe.values['targets'] if recipe.flags.targets else ())}
+    needed |= {values['source']['name']} if recipe.flags.source else set()
+    scored = []
+    for name in chosen(values, 'score_on'):
+        if name in needed or Domain.parse(domain(values, name, 'val')).exists():
+            scored.append(name)
+        else:
+            log.info('%s is not scored: there is no data at %s.', name, domain(values, name, 'val')['path'])
+    if not scored:
+        raise UserError('There is nothing to score. Give --source PATH or --target NAME=PATH.')
+    return replace(recipe, values=dict(values, score_on=scored))
+
+
+def _domain_heads(values: Dict, start: Start | None, training: bool) -> Heads:
+    """The source's classes are the starting weights' own, so that adaptation needs no source data."""
+    source, known = values['source']['name'], start.added_heads if start else {}
+    trained = chosen(values, 'train_on') if training else []
+    heads = {source: (start and start.classes) or _data_classes(values, source, source in trained), **known}
+    for name in dict.fromkeys(trained + chosen(values, 'score_on')):
+        if name != source and (name in trained or name not in known or _has_labels(values, name)):
+            heads[name] = _head_classes(values, name, name in trained, start, known.get(name, ()))
+    return heads
+
+
+def _head_classes(values: Dict, name: str, training: bool, start: Start | None, own: Sequence[str]) -> tuple[str, ...]:
+    """The data's classes, unless the head names its `own`. To train it must have all of them, and to score some."""
+    needed = _data_classes(values, name, training)
+    matches = match_classes(needed, own or needed)
+    if start is not None and len(matches) < (len(needed) if training else 1):
+        lacking = [label for label in needed if label not in matches]
         raise UserError(
-            f'{origin} does not detect {", ".join(lacking)}. Use weights that do, or list fewer classes in '
-            'source.bdd.classes.'
+            f'{start.path} does not detect {", ".join(lacking[:6])} in the domain {name}, but {", ".join(own[:12])}. '
+            'Give a class map onto those, or give the domain a head of its own with domain_head_bdd2idd.'
         )
-    return classes
+    return tuple(own or needed)
+
+
+def _data_classes(values: Dict, name: str, training: bool) -> tuple[str, ...]:
+    data = Domain.parse(domain(values, name, 'train' if training else 'val'))
+    if not data.exists():
+        flag = '--source PATH, or try `mmnight demo`' if name == values['source']['name'] else '--target NAME=PATH'
+        raise UserError(f'There is no data set at {data.path}. Give {flag}.')
+    return data.class_names()
+
+
+def _has_labels(values: Dict, name: str) -> bool:
+    data = Domain.parse(domain(values, name, 'val'))
+    return data.exists() and data.as_read()[0].release is not None
+
+
+def _require_same_classes(recipe: Recipe, start: Start | None) -> None:
+    classes = tuple(recipe.values['val_dataloader']['dataset']['metainfo']['classes'])
+    if start and start.classes and start.classes != classes:
+        raise UserError(f'{start.path} detects {", ".join(start.classes)}, and {recipe.path} {", ".join(classes)}.')

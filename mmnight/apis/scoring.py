@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from mmnight.datasets.domains import BddFilter, Domain
-from mmnight.datasets.readers import open_dataset
-from mmnight.datasets.readers.bdd import DAY_NIGHT_CLASSES
+from mmnight.datasets.class_maps import read_class_map
+from mmnight.datasets.domains import BddFilter, Domain, IddFilter
+from mmnight.datasets.readers import bdd, open_dataset, yolo
 from mmnight.errors import UserError
 from mmnight.evaluation import scores
 from mmnight.evaluation.predictions import read_predictions
@@ -17,23 +17,35 @@ def score(
     *,
     split: str | None = None,
     domain: str | None = None,
+    classes: str | Path | None = None,
     release: str | None = None,
 ) -> dict[str, Any]:
-    """Score COCO or Scalabel predictions, as one domain's entry of `metrics.json`. It needs no images.
+    """Score COCO or Scalabel predictions, as one domain's entry of `metrics.json`. Only YOLO labels need images.
 
     Args:
         labels: A data set, or one label file.
         split: By default `val`, or the only split that there is.
-        domain: One of BDD100K's named splits, which is scored on the nine classes of work on day and night.
-            By default all frames and all classes.
+        domain: The part of the data set to score; by default all. In BDD100K, `day`, `night` and `night_dusk`
+            have the nine classes of work on day and night. In IDD it is a camera, or `non_hq`, for which `idd` stands.
+        classes: A YAML class map for the labels.
         release: `2018` or `det_20`, where a folder holds both.
     """
     splits = open_dataset(labels, release).splits
     split = split or (next(iter(splits)) if len(splits) == 1 else 'val')
-    scored = Domain(str(labels), domain or '', split, BddFilter(timeofday=domain, release=release))
+    timeofday = None if domain == 'bdd' else domain
+    scored = Domain(
+        str(labels),
+        domain or '',
+        split,
+        read_class_map(classes) if classes else None,
+        BddFilter(timeofday, bdd.DAY_NIGHT_CLASSES if timeofday else None, release),
+        IddFilter(cameras='non_hq' if domain == 'idd' else domain or 'all'),
+    )
+    if classes:
+        scored.class_names()  # refuses a name that the labels lack
     truth = scored.records()
     if len(truth) == 0 or truth.release is None:
         raise UserError(scored.why_empty())
-    if domain is not None:
-        truth = truth.with_classes(DAY_NIGHT_CLASSES)
+    if truth.release == yolo.FORMAT and (unsized := truth.names[(truth.sizes == yolo.UNKNOWN_SIZE).all(axis=1)]).size:
+        raise UserError(f"YOLO's boxes are shares of an image, and {labels} has no readable image for {unsized[0]}.")
     return scores.score(truth, read_predictions(Path(predictions).expanduser(), truth), split)

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mmnight.apis.resolving import resolve
+from mmnight.apis.resolving import Start, resolve
 from mmnight.apis.result import Result
-from mmnight.config.recipe import Flags, Recipe
+from mmnight.config.flags import Flags
+from mmnight.config.recipe import Recipe
 from mmnight.engine import data_checks
 from mmnight.engine.inputs import scored_inputs
 from mmnight.engine.machine import log_machine
@@ -25,6 +26,7 @@ def test(
     *,
     source: str | Path | None = None,
     targets: Sequence[str | Path] = (),
+    classes: str | Path | None = None,
     preset: str | None = None,
     work_dir: str | Path | None = None,
     precision: str | None = None,
@@ -40,8 +42,8 @@ def test(
 
     The other arguments are as for `train`.
     """
-    recipe = Recipe.load(config, Flags(source, targets, preset, None, precision, cfg_options or {}))
-    plain, _ = resolve(recipe, 'val', checkpoint)
+    recipe = Recipe.load(config, Flags(source, targets, classes, preset, None, precision, cfg_options or {}))
+    plain, _ = resolve(recipe, Start.open(checkpoint), training=False)
     plain.update(val_dataloader=plain['test_dataloader'], val_evaluator=plain['test_evaluator'], resume=False)
     if out is not None:
         if Path(out).exists() or Path(out).suffix not in ('.pkl', '.pickle'):
@@ -52,7 +54,7 @@ def test(
     scored = scored_inputs(plain)
     data_checks.require_scores(scored)
     for item in scored:
-        data_checks.require_boxes_on_images(item)
+        data_checks.require_labels_fit_images(item)
         log.info('%s', data_checks.describe(item))
 
     folder = RunFolder(Path(work_dir).expanduser()) if work_dir else _first_free(f'work_dirs/{recipe.run_name}-test')

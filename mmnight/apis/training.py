@@ -8,7 +8,8 @@ from typing import Any
 
 from mmnight.apis.chain import Run, plan
 from mmnight.apis.result import Result
-from mmnight.config.recipe import Flags, Recipe
+from mmnight.config.flags import Flags
+from mmnight.config.recipe import Recipe
 from mmnight.engine.checkpoints import resume_checkpoints
 from mmnight.engine.machine import log_machine
 from mmnight.engine.runner import build_runner
@@ -21,6 +22,7 @@ def train(
     *,
     source: str | Path | None = None,
     targets: Sequence[str | Path] = (),
+    classes: str | Path | None = None,
     preset: str | None = None,
     from_checkpoint: str | Path | None = None,
     work_dir: str | Path | None = None,
@@ -35,6 +37,7 @@ def train(
     Args:
         config: A path, or the name of a shipped config.
         targets: Each is PATH or NAME=PATH.
+        classes: A YAML class map for the last target.
         from_checkpoint: Weights to start from, in place of the config's parent run.
         work_dir: By default `work_dirs/<config>[-<preset>][-seed<N>]`. Parents become its siblings.
         resume: Continue an unfinished run anywhere in the chain, and accept a finished one.
@@ -44,7 +47,7 @@ def train(
     Raises:
         UserError: For a mistake in the arguments, the config or the data.
     """
-    recipe = Recipe.load(config, Flags(source, targets, preset, seed, precision, cfg_options or {}))
+    recipe = Recipe.load(config, Flags(source, targets, classes, preset, seed, precision, cfg_options or {}))
     folder = Path(work_dir or recipe.values.get('work_dir') or f'work_dirs/{recipe.run_name}').expanduser()
     resume = resume or recipe.values['resume']
     runs = plan(recipe, folder, from_checkpoint, resume)
@@ -66,7 +69,12 @@ def _state(run: Run) -> str:
         return 'finished'
     if saved := resume_checkpoints(run.folder.path):
         return f'to resume from {saved[-1].name}'
-    return f'{run.config["train_cfg"]["max_iters"]} iterations to train'
+    loop = run.config['train_cfg']
+    return (
+        f'{loop["max_epochs"]} epochs to train'
+        if loop['max_iters'] is None
+        else f'{loop["max_iters"]} iterations to train'
+    )
 
 
 def _train(run: Run, is_parent: bool) -> None:

@@ -50,7 +50,8 @@ def _score(parser: argparse.ArgumentParser) -> None:
     add('labels', metavar='LABELS', help='a data set, or one label file')
     add('predictions', metavar='PREDICTIONS', help='a JSON file')
     add('--split', choices=('train', 'val', 'test'), help='default: val')
-    add('--domain', metavar='NAME', help='day, night or night_dusk, on nine classes (default: all frames and classes)')
+    add('--domain', metavar='NAME', help="BDD100K's day, night or night_dusk; IDD's non_hq or a camera (default: all)")
+    add('--classes', metavar='FILE', help="a YAML map that merges, renames and drops the labels' classes")
     _report(parser)
 
 
@@ -67,15 +68,16 @@ def _report(parser: argparse.ArgumentParser) -> None:
 def _config_and_data(parser: argparse.ArgumentParser, work_dir_help: str) -> None:
     add = parser.add_argument
     add('config', metavar='CONFIG', help="a config file, or a shipped config's name, such as cl_ewc_2w_bdd")
-    add('--source', metavar='PATH', help='the labelled data set (default: data/bdd100k)')
+    add('--source', metavar='PATH', help='a BDD100K, IDD, VOC, COCO or YOLO data set (default: data/bdd100k)')
     add(
         '--target',
         dest='targets',
         action='append',
         default=[],
         metavar='[NAME=]PATH',
-        help="a data set or a folder of images (default: the source's night frames)",
+        help="a data set or a folder of images (default: the source's night frames, or data/IDD_Detection)",
     )
+    add('--classes', metavar='FILE', help="a YAML map that merges, renames and drops the last target's classes")
     add('--preset', metavar='cpu|smoke', help='scale down: to two cores, or to a check that takes seconds')
     add('--work-dir', metavar='DIR', help=work_dir_help)
     add('--precision', choices=('auto', 'fp32', 'bf16', 'fp16'), help='default: auto')

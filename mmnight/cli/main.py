@@ -67,7 +67,9 @@ def _test(args: argparse.Namespace) -> None:
 
 
 def _score(args: argparse.Namespace) -> None:
-    scores = apis.score(args.labels, args.predictions, split=args.split, domain=args.domain, release=args.release)
+    scores = apis.score(
+        args.labels, args.predictions, split=args.split, domain=args.domain, classes=args.classes, release=args.release
+    )
     if args.json:
         print(json.dumps(scores, indent=2))
     else:
@@ -84,7 +86,7 @@ def _inspect(args: argparse.Namespace) -> None:
 
 def _shared(args: argparse.Namespace) -> dict[str, Any]:
     """The arguments that `train` and `test` have in common."""
-    shared = {name: getattr(args, name) for name in ('source', 'targets', 'preset', 'work_dir', 'precision')}
+    shared = {name: getattr(args, name) for name in ('source', 'targets', 'classes', 'preset', 'work_dir', 'precision')}
     return dict(shared, cfg_options=dict(args.cfg_options))
 
 

@@ -1,5 +1,6 @@
 """Results as tables for the terminal."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -27,12 +28,13 @@ def _cell(value: object) -> str:
 
 def print_scores(domains: Mapping[str, Mapping[str, Any]]) -> None:
     """A dash is a class or a size with no boxes to score."""
-    classes = next(iter(domains.values()))['per_class']
-    columns = [(name, key) for name in domains for key in ('AP', 'AP50', 'boxes')]
-    print_table(
-        ['class', *(f'{name}\n{key}' for name, key in columns)],
-        [[label, *(domains[name]['per_class'][label][key] for name, key in columns)] for label in classes],
-    )
+    scored = {name: scores['per_class'] for name, scores in domains.items() if scores['images']}
+    for classes, group in itertools.groupby(scored, key=lambda name: list(scored[name])):
+        columns = list(itertools.product(group, ('AP', 'AP50', 'boxes')))
+        print_table(
+            ['class', *(f'{name}\n{key}' for name, key in columns)],
+            [[label, *(scored[name][label][key] for name, key in columns)] for label in classes],
+        )
     keys = ('images', *_SUMMARY)
     print_table(['domain', *keys], [[name, *(scores[key] for key in keys)] for name, scores in domains.items()])
 

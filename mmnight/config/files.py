@@ -1,11 +1,13 @@
 """Finding and reading config files."""
 
+import re
 from pathlib import Path
 
 from mmengine.config import Config
 
 from mmnight.config.merging import Dict
 from mmnight.errors import UserError, suggestion
+from mmnight.upstream.bases import bases_found_by
 
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
@@ -32,6 +34,15 @@ def locate(config: str | Path, beside: Path | None = None) -> Path:
 
 def read_config(path: Path) -> Dict:
     try:
-        return Config.fromfile(path).to_dict()
+        with bases_found_by(_base):
+            return Config.fromfile(path).to_dict()
+    except UserError:
+        raise
     except Exception as error:  # a config is Python, and can fail in any way
         raise UserError(f'{path} cannot be loaded. {type(error).__name__}: {error}') from None
+
+
+def _base(base: str, child: Path) -> Path:
+    """A `_base_` that is not beside the config that names it may be a shipped one, so configs can be copied."""
+    shipped = SHIPPED / re.sub(r'^(\.\./|configs/)+', '', base)
+    return shipped if not (child.parent / base).is_file() and shipped.is_file() else locate(base, child.parent)

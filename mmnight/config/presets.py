@@ -1,15 +1,17 @@
 """Scaling any recipe down, while keeping its method and the ratios between its rates."""
 
 from mmnight.config.files import SHIPPED, read_config
-from mmnight.config.merging import Dict, merged
+from mmnight.config.merging import Dict, merged, nested_dicts
 from mmnight.errors import UserError
+
+_ITERATION_KEYS = ('max_iters', 'val_interval', 'warmup', 'half_cycle', 'end_iter', 'window')
 
 
 def apply_preset(recipe: Dict, name: str) -> Dict:
     """Lay `presets/<family>_<name>.py` over a recipe.
 
-    Its `scale` multiplies iterations, rates and betas, and its `optimizer` replaces the kind of every
-    optimiser. The rest is merged, its `contrastive` only into a recipe that has one.
+    Its `scale` shortens the schedule and multiplies rates and betas, and its `optimizer` replaces the kind of
+    every optimiser. The rest is merged, its `contrastive` only into a recipe that has one.
     """
     family = recipe['family']
     files = {path.stem.removeprefix(f'{family}_'): path for path in sorted(SHIPPED.glob(f'presets/{family}_*.py'))}
@@ -21,12 +23,31 @@ def apply_preset(recipe: Dict, name: str) -> Dict:
         del overlay['contrastive']
     recipe = merged(recipe, overlay)
 
-    share = scale['after_burn_in' if recipe['start_from'] else 'burn_in']
-    for section, key in (('train_cfg', 'max_iters'), ('train_cfg', 'val_interval'), ('schedule', 'warmup')):
-        if recipe[section][key]:
-            recipe[section][key] = max(2, round(recipe[section][key] * share))
-    for section in {'optim_wrapper', 'contrastive'} & recipe.keys():
-        recipe[section]['optimizer'] = dict(optimizer, lr=recipe[section]['optimizer']['lr'] * scale['rates'])
-    betas = recipe['fourier']['betas']
-    recipe['fourier']['betas'] = tuple(min(1, beta * scale['betas']) for beta in betas)
+    _shorten(recipe, scale)
+    _scale_rates(recipe, scale['cyclical_rates' if recipe['schedule']['half_cycle'] else 'rates'], optimizer)
+    if 'fourier' in recipe:
+        recipe['fourier']['betas'] = tuple(min(1, beta * scale['betas']) for beta in recipe['fourier']['betas'])
     return recipe
+
+
+def _shorten(recipe: Dict, scale: Dict) -> None:
+    """A run counted in epochs keeps their number. Each becomes a fixed length, and a cycle of 4,000 fits in it."""
+    stage = 'after_burn_in' if recipe['start_from'] else 'burn_in'
+    share = scale[stage]
+    if recipe['train_cfg']['max_iters'] is None:
+        recipe['train_cfg']['epoch_iters'] = scale['epoch_iters'][stage]
+        share = scale['epoch_iters'][stage] / 4000
+    for part in nested_dicts([recipe['train_cfg'], recipe['schedule'], recipe.get('stages')]):
+        for key in _ITERATION_KEYS:
+            if part.get(key):
+                part[key] = max(2, round(part[key] * share))
+
+
+def _scale_rates(recipe: Dict, factor: float, optimizer: Dict) -> None:
+    for section in {'optim_wrapper', 'contrastive'} & recipe.keys():
+        recipe[section]['optimizer'] = dict(optimizer, lr=recipe[section]['optimizer']['lr'] * factor)
+    if recipe['schedule']['max_lr']:
+        recipe['schedule']['max_lr'] *= factor
+    for name, cycle in recipe.get('rates', {}).items():
+        if isinstance(cycle, list | tuple):
+            recipe['rates'][name] = tuple(rate * factor for rate in cycle)

@@ -1,39 +1,39 @@
-"""Parsed labels, kept under `MMNIGHT_CACHE` so that a 1 GB label file is parsed once."""
+"""Parsed labels, kept under `MMNIGHT_CACHE` so that a 1 GB label file, or 40,000 small ones, are parsed once."""
 
 import json
 import logging
+import os
 import zipfile
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 
-from mmnight.datasets.records import Records
+from mmnight.datasets.records import BOX_COLUMNS, IMAGE_COLUMNS, Records
 from mmnight.storage import atomic_file, cache_dir, digest
 
 _VERSION = 1  # raise it when a reader's output changes
-_PLAIN = ('classes', 'release', 'problems')
-_COLUMNS = [field.name for field in fields(Records) if field.name not in _PLAIN]
+_COLUMNS = (*IMAGE_COLUMNS, *BOX_COLUMNS)
+_PLAIN = ('classes', 'class_ids', 'release', 'problems')
 log = logging.getLogger(__name__)
 
 
-def cached(files: Sequence[Path], parse: Callable[[Sequence[Path]], Records]) -> Records:
-    """`parse(files)`, from the cache unless one of the files has changed. A new entry replaces the old."""
-    entry = cache_dir('labels') / f'{digest(str(files[0].absolute()))}.npz'
-    stats = ((file.name, file.stat()) for file in files)
-    stamp = digest([_VERSION, *((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats)])
+def cached(root: Path, what: str, files: Sequence[str], parse: Callable[[], Records]) -> Records:
+    """`parse()`, from the cache unless one of the files under `root` has changed. A new entry replaces the old."""
+    entry = cache_dir('labels') / f'{digest([str(root.absolute()), what])}.npz'
+    stats = ((file, os.stat(os.path.join(root, file))) for file in files)  # noqa: PTH116, PTH118  (pathlib is slower)
+    stamp = digest([_VERSION, *((file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats)])
     try:
         with np.load(entry) as stored:
             if stored['stamp'] == stamp:
-                classes, release, problems = json.loads(stored['plain'].item())
-                columns = {name: stored[name] for name in _COLUMNS}
-                return Records(**columns, classes=tuple(classes), release=release, problems=problems)
+                plain = json.loads(stored['plain'].item())
+                plain['classes'] = tuple(plain['classes'])
+                return Records(**{name: stored[name] for name in _COLUMNS}, **plain)
     except (OSError, EOFError, ValueError, zipfile.BadZipFile):
         pass  # absent or damaged: parse again
 
-    records = parse(files)
-    plain = json.dumps([getattr(records, name) for name in _PLAIN])
+    records = parse()
+    plain = json.dumps({name: getattr(records, name) for name in _PLAIN})
     try:
         with atomic_file(entry) as file:
             np.savez(file, stamp=stamp, plain=plain, **{name: getattr(records, name) for name in _COLUMNS})

@@ -9,7 +9,8 @@ from mmdet.registry import DATASETS
 from mmengine.dataset import Compose
 from torch.utils.data import Dataset
 
-from mmnight.datasets.domains import Domain, load_frames
+from mmnight.datasets.domains import Domain
+from mmnight.datasets.frames import load_frames
 from mmnight.datasets.images import DamageAllowance
 from mmnight.datasets.records import Records
 from mmnight.datasets.sampler import Draw, seeded
@@ -22,7 +23,7 @@ class DomainDataset(Dataset[dict[str, Any]]):
 
     Args:
         domains: The fields of a `Domain`, for each.
-        metainfo: Holds `classes`, which are matched to the labels by name.
+        metainfo: Holds `classes`, and `domain_classes` for domains with their own. They match the labels by name.
         test_mode: Makes a damaged image an error. In training it is skipped.
         lazy_init: Leaves the labels unread until they are needed.
     """
@@ -47,7 +48,7 @@ class DomainDataset(Dataset[dict[str, Any]]):
 
     @cached_property
     def _frames(self) -> list[tuple[Records, np.ndarray]]:
-        return [load_frames(domain, self.metainfo['classes']) for domain in self.domains]
+        return [load_frames(domain, self.metainfo) for domain in self.domains]
 
     @property
     def domain_sizes(self) -> list[int]:

@@ -1,55 +1,81 @@
 """From a config's description of a domain to its records."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from mmnight.datasets.files import frame_key, is_image, walk
-from mmnight.datasets.readers import bdd, open_dataset
+from mmnight.datasets.builder import unlabelled
+from mmnight.datasets.class_maps import ClassMap, members, require_known
+from mmnight.datasets.readers import bdd, open_dataset, split_format, voc
+from mmnight.datasets.readers.base import DataSet
 from mmnight.datasets.records import Records
-from mmnight.errors import UserError, suggestion
+from mmnight.errors import UserError
+
+_CAMERA_SETS = {'all': voc.IDD_CAMERAS, 'non_hq': voc.IDD_CAMERAS[:-1]}
 
 
 class BddFilter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What a config asks of BDD100K. Other data sets are taken whole."""
+    """What a config asks of BDD100K, and of no other data set."""
 
     timeofday: str | None = None  # a named split: day, night or night_dusk
-    classes: tuple[str, ...] | None = None
+    classes: ClassMap | None = None
     release: str | int | None = None
 
 
+class IddFilter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a config asks of IDD, and of no other data set."""
+
+    cameras: str | tuple[str, ...] = 'all'  # 'all', 'non_hq', or camera names
+    val_cameras: str | tuple[str, ...] | None = None  # if they differ
+    classes: ClassMap | None = None
+
+
 class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One split of one domain. `stand_ins` is a folder of translated or enhanced copies of its images."""
+    """One split of one domain."""
 
     path: str
     name: str = ''
     split: str = 'train'
+    classes: ClassMap | None = None  # for any format, in place of the filters' own
     bdd: BddFilter = BddFilter()
-    stand_ins: str | None = None
+    idd: IddFilter = IddFilter()
+    within_source: bool = False  # the source's data set, in which only a time of day can tell this domain apart
+    stand_ins: str | None = None  # a folder of translated or enhanced copies of its images
 
     @classmethod
     def parse(cls, spec: Mapping[str, Any]) -> 'Domain':
         try:
             return msgspec.convert(dict(spec), cls)
         except msgspec.ValidationError as error:
-            raise UserError(f'The domain {dict(spec)} is not valid: {error}.') from None
+            raise UserError(f"The domain '{spec.get('name', '')}' is not valid: {error}.") from None
+
+    def exists(self) -> bool:
+        return split_format(self.path)[1].exists()
+
+    def as_read(self) -> tuple[Records, ClassMap | None]:
+        """The domain's records under the data's own class names, and the class map that applies to them.
+
+        They may lack their image files. There are none if the split is absent.
+        """
+        dataset = self._open()
+        if self.split not in dataset.splits or (self.within_source and dataset.format != bdd.FORMAT):
+            return unlabelled(self.path, []), None
+        records = dataset.splits[self.split]()
+        if dataset.format == bdd.FORMAT:
+            return records.keep_images(self._at_time_of_day(records)), self.classes or self.bdd.classes
+        if dataset.format == voc.IDD_FORMAT:
+            return records.keep_images(self._from_cameras(records)), self.classes or self.idd.classes
+        return records, self.classes
 
     def records(self) -> Records:
-        """The domain's records, with or without an image file. There are none if the split is absent."""
-        dataset = open_dataset(self.path, self.bdd.release)
-        if self.split not in dataset.splits:
-            return Records.unlabelled([], [])
-        records = dataset.splits[self.split]()
-        if dataset.format != bdd.FORMAT:
-            return records
-        if self.bdd.timeofday is not None:
-            records = records.keep_images(np.isin(records.timeofday, _times(self.bdd.timeofday)))
-        return records
+        """The same, with the class map applied."""
+        records, class_map = self.as_read()
+        return records if class_map is None else records.merge_classes(members(class_map))
 
     def frames(self) -> Records:
         """The records that have an image file, which may be none."""
@@ -63,67 +89,68 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise UserError(self.why_empty())
         return frames
 
-    def classes(self) -> tuple[str, ...]:
-        """The classes to detect: those of the data, unless the config lists its own."""
-        records = self.records()
+    def class_names(self) -> tuple[str, ...]:
+        """The classes to detect: those of the data, or of its class map."""
+        records, class_map = self.as_read()
         if records.release is None:
             raise UserError(self.why_empty())
-        found = records.classes
-        for name in self.bdd.classes or ():
-            if name not in found:
-                raise UserError(f"{self.path} has no class '{name}'.{suggestion(name, found)}")
-        return self.bdd.classes or found
+        if class_map is None:
+            return records.classes
+        try:
+            require_known(class_map, records.classes, self.path)
+        except UserError:  # VOC does not list its classes, and a rare one may be in one split only
+            other = replace(self, split='train' if self.split == 'val' else 'val').as_read()[0]
+            require_known(class_map, list(dict.fromkeys(records.classes + other.classes)), self.path)
+        return tuple(members(class_map))
 
     def why_empty(self) -> str:
-        whole = msgspec.structs.replace(self, bdd=BddFilter(release=self.bdd.release)).records()
+        dataset = self._open()
+        if self.within_source and dataset.format != bdd.FORMAT:
+            return f'{self.path} does not say which of its frames are {self.name}. Give them with --target PATH.'
+        whole = dataset.splits[self.split]() if self.split in dataset.splits else None
+        if whole is None or whole.release is None:
+            return f"{self.path} has no labels for a {self.split} split (it was read as '{dataset.format}')."
         where = f"{self.path} has no {self.name or 'usable'} images in its '{self.split}' split"
-        if whole.release is None:
-            return f'{self.path} has no labels for a {self.split} split. Run `mmnight inspect` on it.'
         if wanted := len(self.records()):
             return f'{where}: {wanted} have labels, but none of their image files is under that folder.'
-        times = ', '.join(f'{time} ({count})' for time, count in Counter(whole.timeofday.tolist()).items())
-        return f"{where}: none is in the named split '{self.bdd.timeofday}'. Times of day found: {times or 'none'}."
+        if dataset.format == voc.IDD_FORMAT:
+            asked, values = f'cameras={self._cameras()}', _cameras_of(whole)
+        else:
+            asked, values = f"timeofday='{self.bdd.timeofday}'", whole.timeofday
+        found = ', '.join(f'{value} ({count})' for value, count in Counter(values.tolist()).items())
+        return f'{where}: none passes the filter {asked}. Found: {found}.' if found else f'{where}: it is empty.'
+
+    def _open(self) -> DataSet:
+        return open_dataset(self.path, None if self.bdd.release is None else str(self.bdd.release))
+
+    def _at_time_of_day(self, records: Records) -> np.ndarray:
+        if (name := self.bdd.timeofday) is None:
+            return np.ones(len(records), bool)
+        if name not in bdd.TIMES_OF_DAY:
+            raise UserError(f"BDD100K has no split named '{name}'. Choose from: {', '.join(bdd.TIMES_OF_DAY)}.")
+        return np.isin(records.timeofday, bdd.TIMES_OF_DAY[name])
+
+    def _cameras(self) -> str | tuple[str, ...]:
+        return (self.split == 'val' and self.idd.val_cameras) or self.idd.cameras
+
+    def _from_cameras(self, records: Records) -> np.ndarray:
+        asked = self._cameras()
+        cameras = _CAMERA_SETS.get(asked, (asked,)) if isinstance(asked, str) else asked
+        if unknown := set(cameras) - set(voc.IDD_CAMERAS):
+            choices = ', '.join([*_CAMERA_SETS, *voc.IDD_CAMERAS])
+            raise UserError(f"IDD has no camera '{min(unknown)}'. Choose from: {choices}.")
+        return np.isin(np.char.lower(_cameras_of(records)), [camera.lower() for camera in cameras])
+
+
+def _cameras_of(records: Records) -> np.ndarray:
+    return np.array([name.partition('/')[0] for name in records.names.tolist()], str)
 
 
 def style_domain(styles: str | Path | Mapping[str, Any]) -> Domain:
-    """A folder means all of its images, and BDD100K its night training frames. A dict is a `Domain`."""
+    """A folder means all of its images, a data set its training images, and BDD100K those taken at night.
+
+    A dict is a `Domain`.
+    """
     if isinstance(styles, Mapping):
         return Domain.parse(styles)
     return Domain(str(styles), name='night', bdd=BddFilter(timeofday='night'))
-
-
-def find_stand_ins(paths: Sequence[str], folder: str | Path) -> np.ndarray:
-    """For each image, the file of the same name under `folder`, whatever its suffix; empty if there is none."""
-    folder = Path(folder).expanduser()
-    found: dict[str, str] = {}
-    for file in filter(is_image, walk(folder)):
-        if (first := found.setdefault(frame_key(file), file)) != file:
-            raise UserError(f'{folder} holds two copies of one frame, {first} and {file}. Keep one.')
-    matches = [f'{folder}/{found[key]}' if key in found else '' for key in map(frame_key, paths)]
-    if not any(matches):
-        raise UserError(f'{folder} holds no image named like {Path(paths[0]).name} or the other frames.')
-    return np.array(matches, str)
-
-
-def load_frames(domain: Domain, classes: Sequence[str]) -> tuple[Records, np.ndarray]:
-    """A labelled domain as a detector with these classes meets it, and the file to decode for each frame.
-
-    Training leaves out frames that have no stand-in. Scoring cannot, and a domain with no labels is empty.
-    """
-    frames = domain.require_frames(labelled=True) if domain.split == 'train' else domain.frames()
-    frames = frames.keep_images(np.full(len(frames), frames.release is not None)).with_classes(classes)
-    if domain.stand_ins is None or len(frames) == 0:
-        return frames, frames.paths
-    files = find_stand_ins(frames.paths.tolist(), domain.stand_ins)
-    if lacking := int((files == '').sum()):
-        if domain.split != 'train':
-            first = frames.names[files == ''][0]
-            raise UserError(f'{domain.stand_ins} lacks {lacking} of the {len(files)} scored frames, such as {first}.')
-        frames = replace(frames, problems={**frames.problems, 'missing_stand_in': lacking})
-    return frames.keep_images(files != ''), files[files != '']
-
-
-def _times(name: str) -> tuple[str, ...]:
-    if name not in bdd.TIMES_OF_DAY:
-        raise UserError(f"BDD100K has no split named '{name}'. Choose from: {', '.join(bdd.TIMES_OF_DAY)}.")
-    return bdd.TIMES_OF_DAY[name]

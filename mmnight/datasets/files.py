@@ -26,9 +26,3 @@ def walk(root: Path) -> Iterator[str]:
 
 def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
-
-
-def frame_key(name: str) -> str:
-    """What identifies a frame across labels, images and predictions: 'val\\\\B1c8.JPG' gives 'b1c8'."""
-    name = name.replace('\\', '/').rpartition('/')[2].strip().lower()
-    return name.rpartition('.')[0] if is_image(name) else name

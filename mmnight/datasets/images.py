@@ -7,12 +7,13 @@ from typing import TypeVar
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import ExifTags, Image
 
 from mmnight.errors import UserError
 
 Pixels = NDArray[np.uint8]
 T = TypeVar('T')
+_QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations
 log = logging.getLogger(__name__)
 
 
@@ -33,10 +34,11 @@ def read_image(path: str) -> Pixels:
 
 
 def image_size(path: str) -> tuple[int, int]:
-    """Width and height, from the file's header alone."""
+    """Width and height as decoded, with any EXIF rotation, from the file's header alone."""
     try:
         with Image.open(path) as image:
-            return image.size
+            turned = 'exif' in image.info and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+            return image.size[::-1] if turned else image.size
     except OSError:
         raise DamagedImageError.at(path) from None
 

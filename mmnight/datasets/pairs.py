@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from mmnight.datasets.domains import find_stand_ins
+from mmnight.datasets.frames import find_stand_ins
 from mmnight.datasets.images import DamageAllowance, Pixels, read_image, resize
 from mmnight.datasets.sampler import Draw, seeded
 from mmnight.datasets.styles import StyleBank

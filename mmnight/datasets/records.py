@@ -2,11 +2,16 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+
+from mmnight.datasets.names import class_key, match_classes
+
+IMAGE_COLUMNS = ('names', 'paths', 'ids', 'sizes', 'timeofday')
+BOX_COLUMNS = ('owners', 'boxes', 'areas', 'labels', 'ignored')
 
 
 @dataclass(frozen=True)
@@ -16,20 +21,20 @@ class Records:
     Boxes are x1, y1, x2, y2 in pixels, with width x2 - x1. They are sorted by the image that owns them.
     """
 
-    names: NDArray[np.str_]  # (N,) as the labels give them
+    names: NDArray[np.str_]  # (N,) distinct, and as the labels give them
     paths: NDArray[np.str_]  # (N,) empty where the image file is missing
+    ids: NDArray[np.str_]  # (N,) COCO's image ids; empty in other formats
+    sizes: NDArray[np.int64]  # (N, 2) the width and height that the labels assume; 0 where they give none
     timeofday: NDArray[np.str_]  # (N,) empty where the format has none
-    owners: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # (M,) into names
-    boxes: NDArray[np.float64] = field(default_factory=lambda: np.zeros((0, 4)))  # (M, 4)
-    labels: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # (M,) into classes
-    ignored: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))  # (M,) ignore regions
-    classes: tuple[str, ...] = ()
-    release: str | None = None  # which labels these are; None if the images have none
-    problems: dict[str, int] = field(default_factory=dict)  # what the reader left out, counted by kind
-
-    @classmethod
-    def unlabelled(cls, names: Sequence[str], paths: Sequence[str]) -> 'Records':
-        return cls(np.array(names, str), np.array(paths, str), np.full(len(names), ''))
+    owners: NDArray[np.int64]  # (M,) into names
+    boxes: NDArray[np.float64]  # (M, 4)
+    areas: NDArray[np.float64]  # (M,) what makes an object small, medium or large; COCO gives its mask's
+    labels: NDArray[np.int64]  # (M,) into classes
+    ignored: NDArray[np.bool_]  # (M,) ignore regions
+    classes: tuple[str, ...]
+    class_ids: dict[str, int]  # COCO's category ids, by class; empty in other formats
+    release: str | None  # which labels these are; None if the images have none
+    problems: dict[str, int]  # what the reader left out, counted by kind
 
     def __len__(self) -> int:
         return len(self.names)
@@ -45,24 +50,30 @@ class Records:
 
     def keep_images(self, keep: NDArray[np.bool_]) -> 'Records':
         kept = self.keep_boxes(keep[self.owners])
-        owners = (np.cumsum(keep) - 1)[kept.owners]
-        return replace(
-            kept, names=self.names[keep], paths=self.paths[keep], timeofday=self.timeofday[keep], owners=owners
-        )
+        columns = {name: getattr(self, name)[keep] for name in IMAGE_COLUMNS}
+        return replace(kept, **columns, owners=(np.cumsum(keep) - 1)[kept.owners])
 
     def keep_boxes(self, keep: NDArray[np.bool_]) -> 'Records':
-        columns = {name: getattr(self, name)[keep] for name in ('owners', 'boxes', 'labels', 'ignored')}
-        return replace(self, **columns)
+        return replace(self, **{name: getattr(self, name)[keep] for name in BOX_COLUMNS})
 
     def with_classes(self, classes: Sequence[str]) -> 'Records':
         """Relabel by name to the given classes and order. Boxes of any other class are dropped."""
-        known = {name: label for label, name in enumerate(classes)}
-        labels = np.array([known.get(name, -1) for name in self.classes], np.int64)[self.labels]
-        return replace(self, labels=labels, classes=tuple(classes)).keep_boxes(labels >= 0)
+        matches = match_classes(self.classes, classes)
+        return self.merge_classes({new: [old for old in matches if matches[old] == new] for new in classes})
+
+    def merge_classes(self, members: Mapping[str, Sequence[str]]) -> 'Records':
+        """Relabel to new classes, each made of the old ones that it lists."""
+        label_of = {class_key(old): label for label, names in enumerate(members.values()) for old in names}
+        labels = np.array([label_of.get(class_key(name), -1) for name in self.classes], np.int64)[self.labels]
+        ids = {class_key(name): number for name, number in self.class_ids.items()}
+        kept_ids = {
+            new: ids[key] for new, old in members.items() if len(old) == 1 and (key := class_key(old[0])) in ids
+        }
+        return replace(self, labels=labels, classes=tuple(members), class_ids=kept_ids).keep_boxes(labels >= 0)
 
     def label_hash(self) -> str:
         """Equal for the same images, classes and boxes, wherever the files are and whatever their layout."""
         content = hashlib.sha256('\n'.join([*self.classes, *self.names.tolist()]).encode())
-        for column in (self.owners, self.boxes, self.labels, self.ignored):
-            content.update(column.tobytes())
+        for name in BOX_COLUMNS:
+            content.update(getattr(self, name).tobytes())
         return content.hexdigest()[:16]

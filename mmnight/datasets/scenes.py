@@ -9,7 +9,7 @@ import numpy as np
 from mmnight.datasets.images import Pixels
 
 Box = tuple[int, int, int, int]
-Colour = Sequence[float]
+Colour = Sequence[float] | np.ndarray
 
 # For each class: its share of the objects, its width and height when nearest in scene heights, and whether it
 # stands on the road.
@@ -52,7 +52,7 @@ def draw_scene(rng: np.random.Generator, night: bool, width: int, height: int) -
     for nearness in np.sort(rng.uniform(0.45, 1, rng.integers(4, 9))):
         _place(canvas, rng, nearness)
 
-    image = canvas.surfaces * rng.uniform(0.85, 1.1)
+    image = canvas.surfaces * rng.uniform(0.9 if night else 0.55, 1.1)
     if night:
         headlights = np.linspace(0.6, 1.3, height)[:, None, None] * rng.uniform(0.22, 0.4) * (1.15, 0.95, 0.9)
         image = image * headlights + canvas.lamps * 0.7 + cv2.GaussianBlur(canvas.lamps, (0, 0), height / 60)

@@ -1,7 +1,8 @@
 """The night images whose style the Fourier transform borrows."""
 
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,17 @@ from mmnight.errors import UserError
 from mmnight.methods import fourier
 
 Styles = str | Path | Mapping[str, Any]
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """As in a loader worker. A matrix product's rounding depends on its threads, and a sample must not."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class StyleBank:
@@ -35,9 +47,10 @@ class StyleBank:
 
     def stylise(self, image: Pixels, style: int, beta: float) -> Pixels:
         height, width = image.shape[:2]
-        amplitude = self._damage.first_readable(style, lambda index: self._amplitude(index, height, width))
-        pixels = torch.from_numpy(np.require(image, requirements='CW'))
-        return fourier.stylise(pixels, amplitude, fourier.half_width(beta, height, width)).numpy()
+        pixels = torch.from_numpy(np.require(image, requirements=['C', 'W']))
+        with _one_thread():
+            amplitude = self._damage.first_readable(style, lambda index: self._amplitude(index, height, width))
+            return fourier.stylise(pixels, amplitude, fourier.half_width(beta, height, width)).numpy()
 
     def _amplitude(self, style: int, height: int, width: int) -> torch.Tensor:
         key = style, height, width

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from mmnight.datasets.images import DamagedImageError, image_size
 from mmnight.datasets.records import Records
 
+_SLACK = 2  # pixels: formats differ by one in where a box ends
+
 
 def summarise(records: Records) -> dict[str, Any]:
     """One split's entry of `inspect --json`, from the labels alone."""
@@ -40,12 +42,21 @@ def read_sizes(records: Records) -> NDArray[np.float64]:
 def outside_image(records: Records, sizes: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Which boxes have their centre off the image, as most do when images were resized and labels were not."""
     centres = (records.boxes[:, :2] + records.boxes[:, 2:]) / 2
-    return ((centres < 0) | (centres > sizes[records.owners])).any(axis=1)
+    return np.logical_or(*((centres < 0) | (centres > sizes[records.owners])).T)
+
+
+def wrong_size(records: Records, sizes: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Which images decode at another size than their labels assume."""
+    return (records.sizes > 0).all(axis=1) & ~np.isnan(sizes[:, 0]) & (records.sizes != sizes).any(axis=1)
 
 
 def image_problems(records: Records) -> dict[str, int]:
     """The problems that only the image files show."""
     sizes = read_sizes(records)
-    unreadable = np.isnan(sizes[:, 0]) & (records.paths != '')
-    counts = Counter(unreadable_image=int(unreadable.sum()), box_outside_image=int(outside_image(records, sizes).sum()))
-    return dict(+counts)
+    leaving = (records.boxes[:, :2] < -_SLACK) | (records.boxes[:, 2:] > sizes[records.owners] + _SLACK)
+    found = dict(
+        unreadable_image=np.isnan(sizes[:, 0]) & (records.paths != ''),
+        image_of_wrong_size=wrong_size(records, sizes),
+        box_leaving_image=leaving.any(axis=1),
+    )
+    return {kind: int(mask.sum()) for kind, mask in found.items() if mask.any()}

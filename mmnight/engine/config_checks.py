@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mmdet.registry import HOOKS, LOOPS, MODELS, TRANSFORMS
+from mmdet.registry import HOOKS, LOOPS, MODELS, PARAM_SCHEDULERS, TRANSFORMS
 from mmengine.config import ConfigDict
 from mmengine.logging import MMLogger
 from mmengine.optim import build_optim_wrapper
@@ -14,6 +14,7 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from mmnight.config.merging import Dict
+from mmnight.engine.hooks.stateful import StatefulHook
 from mmnight.errors import UserError
 from mmnight.models.pretrained import split_pretrained
 
@@ -29,14 +30,20 @@ def build_detector(plain: Dict) -> nn.Module:
 def check_training(plain: Dict, detector: nn.Module) -> None:
     config = ConfigDict(copy.deepcopy(plain))
     _check_loader(config, 'train_dataloader')
-    _require_count(config, 'train_cfg', 'max_iters', least=0)
+    _require_count(config, 'train_cfg', 'max_epochs' if config.train_cfg.max_iters is None else 'max_iters', least=0)
     with _building(config, 'train_cfg'):
         inspect.signature(LOOPS.get(config.train_cfg.pop('type'))).bind(None, None, **config.train_cfg)
     with _building(config, 'optim_wrapper'):
-        build_optim_wrapper(detector, config.optim_wrapper)
+        wrapper = build_optim_wrapper(detector, config.optim_wrapper)
+    with _building(config, 'param_scheduler'):
+        schedulers = config.param_scheduler or []
+        for scheduler in [schedulers] if isinstance(schedulers, dict) else schedulers:
+            PARAM_SCHEDULERS.build(scheduler, default_args=dict(optimizer=wrapper, epoch_length=1))
     with _building(config, 'hooks'):
-        for hook in filter(None, [*config.custom_hooks, *config.default_hooks.values()]):
-            HOOKS.build({key: value for key, value in hook.items() if key != 'priority'})
+        for settings in filter(None, [*config.custom_hooks, *config.default_hooks.values()]):
+            hook = HOOKS.build({key: value for key, value in settings.items() if key != 'priority'})
+            if isinstance(hook, StatefulHook):
+                hook.check(detector)
 
 
 def _check_loader(config: ConfigDict, loader: str) -> None:
@@ -48,7 +55,7 @@ def _check_loader(config: ConfigDict, loader: str) -> None:
 
 
 def _require_count(config: ConfigDict, section: str, key: str, least: int) -> None:
-    if not isinstance(value := config[section][key], int) or value < least:
+    if not isinstance(value := config[section].get(key), int) or value < least:
         raise UserError(f'{section}.{key} must be a whole number of {least} or more, not {value!r}.')
 
 

@@ -1,13 +1,16 @@
 """What is checked of the data, and said about it, before a run starts."""
 
 import filecmp
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from mmnight.datasets.summary import outside_image, read_sizes, summarise
+from mmnight.datasets.class_maps import members
+from mmnight.datasets.names import class_key, match_classes
+from mmnight.datasets.summary import outside_image, read_sizes, summarise, wrong_size
 from mmnight.engine.inputs import Input
 from mmnight.errors import UserError
 
@@ -21,14 +24,17 @@ def describe(item: Input) -> str:
     if item.domain is None or item.labels is None:
         return f'{item.purpose}: {len(item.files)} images'
     if len(item.labels) == 0:
-        return f'{item.domain.name} cannot be scored. {item.domain.why_empty()}'
-    whole = summarise(item.domain.records())
-    notes = [f'{count} {kind.replace("_", " ")}' for kind, count in (item.labels.problems | whole['problems']).items()]
+        return f'{item.domain.name} cannot be scored without labels. {item.domain.why_empty()}'
+    whole, class_map = item.domain.as_read()
+    summary, kept = summarise(whole), whole.merge_classes(members(class_map)) if class_map else whole
+    used = match_classes(kept.classes, item.labels.classes)
+    used_names = {class_key(old) for new in used for old in (members(class_map)[new] if class_map else [new])}
+    notes = [f'{kind.replace("_", " ")}: {n}' for kind, n in (item.labels.problems | summary['problems']).items()]
     notes += [
-        f"{count} '{name}' box dropped" for name, count in whole['boxes'].items() if name not in item.labels.classes
+        f"dropped class '{name}': {n}" for name, n in summary['boxes'].items() if class_key(name) not in used_names
     ]
     counts = f'{len(item.labels)} images, {sum(item.labels.box_counts().values())} boxes'
-    return f'{item.purpose}: {counts}, release {item.labels.release}' + (f' ({", ".join(notes)})' if notes else '')
+    return f'{item.purpose}: {counts}, {item.labels.release} labels' + (f' ({", ".join(notes)})' if notes else '')
 
 
 def require_scores(scored: Sequence[Input]) -> None:
@@ -37,12 +43,21 @@ def require_scores(scored: Sequence[Input]) -> None:
         raise UserError(scored[0].domain.why_empty())
 
 
-def require_boxes_on_images(item: Input) -> None:
-    """Measure a few images, to catch those that were shrunk without their labels."""
+def require_labels_fit_images(item: Input) -> None:
+    """Measure each image whose labels give a size. Where they give none, a few show if the images were shrunk."""
     if item.labels is None or len(item.labels) == 0:
         return
-    sample = item.labels.keep_images(np.arange(len(item.labels)) % -(-len(item.labels) // _IMAGES_TO_MEASURE) == 0)
+    few = np.arange(len(item.labels)) % math.ceil(len(item.labels) / _IMAGES_TO_MEASURE) == 0
+    sample = item.labels.keep_images(few | item.labels.sizes.any(axis=1))
     sizes = read_sizes(sample)
+    if (wrong := np.flatnonzero(wrong_size(sample, sizes))).size:
+        (width, height), (assumed_width, assumed_height) = sizes[wrong[0]], sample.sizes[wrong[0]]
+        turned = (width, height) == (assumed_height, assumed_width)
+        fix = 'Remove its EXIF rotation, or turn its boxes.' if turned else 'Scale its labels to match.'
+        raise UserError(
+            f'{sample.paths[wrong[0]]} decodes at {width:.0f}x{height:.0f}, and its labels are for '
+            f'{assumed_width}x{assumed_height} ({wrong.size} such in {item.purpose}). {fix}'
+        )
     outside = outside_image(sample, sizes)
     if outside.sum() > max(2, _MOST_BOXES_OUTSIDE * len(outside)):
         image = sample.owners[outside][0]

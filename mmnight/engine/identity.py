@@ -16,15 +16,28 @@ _TRAINING_KEYS = (
     *('model', 'train_dataloader', 'train_cfg', 'custom_hooks', 'randomness'),
     *('optim_wrapper', 'param_scheduler', 'auto_scale_lr'),
 )
-_WITHOUT_EFFECT = ('test_cfg', 'val_interval', 'num_workers', 'persistent_workers', 'pin_memory', 'cache_mb', '_scope_')
+_WITHOUT_EFFECT = (
+    'test_cfg',
+    'val_interval',
+    'val_epochs',
+    'val_at_start',
+    'num_workers',
+    'persistent_workers',
+    'pin_memory',
+    'cache_mb',
+    '_scope_',
+)
 
 
 def identity_of(config: Mapping[str, Any], inputs: Sequence[Input], parent: Dict | None) -> Dict:
     """Plain data that is equal for two runs only if they train alike. `parent` is the parent run's identity."""
-    settings = copy.deepcopy({key: config.get(key) for key in _TRAINING_KEYS})
+    settings: Dict = copy.deepcopy({key: config.get(key) for key in _TRAINING_KEYS})
     settings['model'], pretrained = split_pretrained(settings['model'])
     for part in nested_dicts(settings):
-        for key in (*_WITHOUT_EFFECT, *DATA_KEYS):
+        for key in _WITHOUT_EFFECT:
+            part.pop(key, None)
+    for part in nested_dicts([settings['train_dataloader'], settings['custom_hooks']]):
+        for key in DATA_KEYS:
             part.pop(key, None)
     settings['training data'] = [_data_hash(item) for item in inputs]
     if parent is not None:

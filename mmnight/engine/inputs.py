@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from mmnight.config.merging import nested_dicts
-from mmnight.datasets.domains import Domain, find_stand_ins, load_frames, style_domain
+from mmnight.datasets.domains import Domain, style_domain
+from mmnight.datasets.frames import find_stand_ins, load_frames
 from mmnight.datasets.records import Records
 
 DATA_KEYS = ('domains', 'styles', 'twins')
@@ -43,6 +44,6 @@ def scored_inputs(config: Mapping[str, Any]) -> list[Input]:
 def _labelled(dataset: Mapping[str, Any]) -> list[Input]:
     inputs = []
     for domain in map(Domain.parse, dataset['domains']):
-        labels, files = load_frames(domain, dataset['metainfo']['classes'])
+        labels, files = load_frames(domain, dataset['metainfo'])
         inputs.append(Input(f'{domain.name} {domain.split}', files, domain, labels))
     return inputs

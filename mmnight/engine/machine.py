@@ -1,7 +1,9 @@
 """The settings that depend on the machine."""
 
+import ctypes
 import logging
 import os
+import platform
 
 import torch
 
@@ -11,6 +13,7 @@ from mmnight.errors import UserError
 
 _MOST_WORKERS = 8
 _CORES_PER_WORKER_WITHOUT_GPU = 8  # loading is a small share of a CPU step, and workers compete with torch
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 log = logging.getLogger(__name__)
 
 
@@ -30,3 +33,10 @@ def fit_to_machine(config: Dict) -> Dict:
 def log_machine(config: Dict) -> None:
     device = torch.cuda.get_device_name() if default_device() == 'cuda' else f'CPU, {torch.get_num_threads()} threads'
     log.info('Device: %s. Precision: %s.', device, config['optim_wrapper']['precision'])
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. It otherwise unmaps each activation, and the next step faults it in again."""
+    if default_device() == 'cpu' and platform.libc_ver()[0] == 'glibc':
+        for threshold in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(threshold, 1 << 30)

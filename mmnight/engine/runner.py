@@ -18,8 +18,11 @@ from torch import nn
 
 from mmnight.engine.checkpoints import detector_checkpoint, open_checkpoint, resume_checkpoints, save_checkpoint
 from mmnight.engine.finite import require_finite
+from mmnight.engine.machine import keep_freed_memory
 from mmnight.engine.precision import default_device, keep_boxes_in_fp32
-from mmnight.models.pretrained import load_backbone, split_pretrained
+from mmnight.evaluation.metric import DomainMetric
+from mmnight.models.domain_heads import with_new_heads
+from mmnight.models.pretrained import load_pretrained, split_pretrained
 from mmnight.models.weights import load_weights
 from mmnight.storage import write_bytes
 
@@ -27,6 +30,8 @@ from mmnight.storage import write_bytes
 @RUNNERS.register_module()
 class DomainRunner(Runner):
     """`resume=True` continues from the work dir's last checkpoint, and starts from `load_from` if it has none."""
+
+    _has_loaded: bool
 
     def build_logger(self, log_level: int | str = 'INFO', log_file: str | None = None, **kwargs: Any) -> MMLogger:
         """The log file gets everything. The console skips the pages of settings that open it."""
@@ -51,7 +56,7 @@ class DomainRunner(Runner):
     def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:
         model = revert_sync_batchnorm(model).to(default_device())
         keep_boxes_in_fp32(model)
-        return nn.Module.to(model, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return nn.Module.to(model, memory_format=torch.channels_last)
 
     def load_or_resume(self) -> None:
         self._console.setLevel(self._console_level)
@@ -62,13 +67,14 @@ class DomainRunner(Runner):
         elif self._load_from is not None:
             self.load_checkpoint(self._load_from)
         elif self._pretrained is not None:
-            load_backbone(self.model.backbone, self._pretrained)
+            load_pretrained(self.model, self._pretrained)
         self._has_loaded = True
 
     def load_checkpoint(self, filename: str) -> dict[str, Any]:
         checkpoint = open_checkpoint(filename)
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
-        load_weights(self.model, checkpoint['state_dict'], filename)
+        load_weights(self.model, with_new_heads(self.model, checkpoint['state_dict'])[0], filename)
+        self.metric.start = checkpoint['meta'].get('start_scores', {})
         return checkpoint
 
     def resume(self, filename: str) -> None:
@@ -81,7 +87,7 @@ class DomainRunner(Runner):
 
     def save_checkpoint(self, out_dir: str, filename: str, **_stock_options: Any) -> None:
         """Save all that resuming needs, from within `after_train_iter`."""
-        checkpoint = detector_checkpoint(self.model, self.cfg.to_dict())
+        checkpoint = self._detector_checkpoint()
         require_finite(checkpoint['state_dict'], self.iter + 1)
         checkpoint['meta']['iter'] = self.iter + 1
         checkpoint['optimizer'] = self.optim_wrapper.state_dict()
@@ -92,19 +98,24 @@ class DomainRunner(Runner):
     def train(self) -> nn.Module:
         """Train, score, and leave a finished run."""
         super().train()
-        save_checkpoint(detector_checkpoint(self.model, self.cfg.to_dict()), Path(self.work_dir, 'model.pth'))
-        self._save_scores()
+        save_checkpoint(self._detector_checkpoint(), Path(self.work_dir, 'model.pth'))
+        self.metric.save(Path(self.work_dir))
         return self.model
 
     def test(self) -> dict[str, float]:
         """Score `load_from` exactly as training scores its last weights."""
         logged = self.val()
-        self._save_scores()
+        self.metric.save(Path(self.work_dir))
         return logged
 
-    def _save_scores(self) -> None:
-        self.val_evaluator.metrics[0].save(Path(self.work_dir))
+    @property
+    def metric(self) -> DomainMetric:
+        return self.val_evaluator.metrics[0]
+
+    def _detector_checkpoint(self) -> dict[str, Any]:
+        return detector_checkpoint(self.model, self.cfg.to_dict(), self.metric.start)
 
 
 def build_runner(config: Mapping[str, Any]) -> DomainRunner:
+    keep_freed_memory()
     return DomainRunner.from_cfg(Config(copy.deepcopy(dict(config))))

@@ -39,11 +39,14 @@ class Detections:
         return cls(table[:, 0].astype(np.int64), table[:, 1].astype(np.int64), table[:, 2:6], table[:, 6])
 
     def save(self, path: Path, records: Records) -> None:
-        """Write COCO results. Both kinds of id count from 1, in the order of the records and their classes."""
+        """Write COCO results, under the labels' own ids if they are COCO's, and else under places counted from 1."""
         names = records.names.tolist()
+        ids = [int(own) if own.isdecimal() else own or place for place, own in enumerate(records.ids.tolist(), 1)]
+        numbers = [records.class_ids.get(name) for name in records.classes]
+        numbers = [*range(1, len(numbers) + 1)] if None in numbers else numbers
         columns = (column.tolist() for column in (self.owners, self.labels, self.boxes, self.scores))
         results = [
-            CocoResult(owner + 1, label + 1, box, score, names[owner], records.classes[label])
+            CocoResult(ids[owner], numbers[label], box, score, names[owner], records.classes[label])
             for owner, label, box, score in zip(*columns, strict=True)
         ]
         write_bytes(path, msgspec.json.encode(results))

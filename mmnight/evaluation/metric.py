@@ -6,23 +6,27 @@ from typing import Any
 
 import numpy as np
 from mmengine.evaluator import BaseMetric
+from mmengine.logging import print_log
 from mmengine.registry import METRICS
 
-from mmnight.datasets.domains import Domain, load_frames
+from mmnight.datasets.domains import Domain
+from mmnight.datasets.frames import load_frames
 from mmnight.datasets.records import Records
 from mmnight.evaluation.detections import Detections, to_xywh
+from mmnight.evaluation.forgetting import describe_changes
 from mmnight.evaluation.scores import score
 from mmnight.storage import write_json
 
 
 @METRICS.register_module()
 class DomainMetric(BaseMetric):
-    """Logs `<domain>/AP` and `<domain>/AP50`, and keeps the last evaluation whole for `save`."""
+    """Logs `<domain>/AP` and `<domain>/AP50`, and their changes since `start`. `save` writes the last ones."""
 
     def __init__(self, domains: Sequence[Mapping[str, Any]]) -> None:
         super().__init__(prefix='')
         self.domains = [Domain.parse(domain) for domain in domains]
         self.metrics: dict[str, dict[str, Any]] = {}
+        self.start: dict[str, dict[str, Any]] = {}
         self._detections: dict[str, tuple[Records, Detections]] = {}
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
@@ -36,13 +40,15 @@ class DomainMetric(BaseMetric):
 
     def compute_metrics(self, results: list[tuple[str, int, np.ndarray]]) -> dict[str, float]:
         for domain in self.domains:
-            truth, _ = load_frames(domain, self.dataset_meta['classes'])
+            truth, _ = load_frames(domain, self.dataset_meta)
             found = {image: rows for name, image, rows in results if name == domain.name}
             ran = np.isin(np.arange(len(truth)), list(found))
             rows = np.vstack([np.zeros((0, 7)), *found.values()])
             rows[:, 0] = (np.cumsum(ran) - 1)[rows[:, 0].astype(int)]
             self._detections[domain.name] = truth.keep_images(ran), Detections.from_rows(rows)
             self.metrics[domain.name] = score(*self._detections[domain.name], domain.split)
+        for line in describe_changes(self.start, self.metrics):
+            print_log(line, 'current')
         return {
             f'{name}/{key}': metrics[key]
             for name, metrics in self.metrics.items()

@@ -1,4 +1,4 @@
-"""Reading a predictions file from anywhere. Images and classes are matched by name, never by position."""
+"""Reading a predictions file from anywhere. Images and classes match by name or COCO id, never by position."""
 
 import logging
 from collections import Counter
@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from mmnight.datasets.files import frame_key
-from mmnight.datasets.readers import scalabel
+from mmnight.datasets.names import ImageIndex, match_classes
+from mmnight.datasets.readers import coco, scalabel
 from mmnight.datasets.readers.base import read_json
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
@@ -29,39 +29,26 @@ class _Entry(CocoResult, gc=False):
     labels: list[scalabel.Label] | None = None
 
 
-class _Named(msgspec.Struct):
-    id: int | str
-    name: str | None = None
-    file_name: str | None = None
-
-
 class _Document(msgspec.Struct):
     """A Scalabel export, or a whole COCO file whose annotations have scores."""
 
     frames: list[_Entry] | None = None
     annotations: list[_Entry] | None = None
-    images: list[_Named] = []
-    categories: list[_Named] = []
+    images: list[coco.Image] = []
+    categories: list[coco.Category] = []
 
 
 def read_predictions(path: Path, truth: Records) -> Detections:
     """A prediction on an image outside `truth` is an error. Classes outside it are named and left out."""
-    images = {frame_key(name): owner for owner, name in enumerate(truth.names.tolist())}
-    classes = {name: label for label, name in enumerate(truth.classes)}
-    owners: dict[str, int] = {}
-    rows, unscored = [], Counter[str]()
-    for image, category, *numbers in _rows(path):
-        if image not in owners:
-            if frame_key(image) not in images:
-                raise UserError(
-                    f'{path} has predictions for {image}, which is not among the {len(truth)} images to score. '
-                    'Check the labels, --split and --domain.'
-                )
-            owners[image] = images[frame_key(image)]
-        if (label := classes.get(scalabel.class_name(category))) is None:
-            unscored[category] += 1
-        else:
-            rows.append((owners[image], label, *numbers))
+    predictions = list(_rows(path, truth))
+    index = ImageIndex(truth.names.tolist())
+    owners = {image: index.find(image) for image in dict.fromkeys(row[0] for row in predictions)}
+    if unknown := [image for image, owner in owners.items() if owner is None]:
+        raise _unknown_image(path, unknown[0], truth)
+    matches = match_classes({row[1] for row in predictions}, truth.classes)
+    labels = {found: truth.classes.index(name) for found, name in matches.items()}
+    rows = [(owners[image] or 0, labels[name], *numbers) for image, name, *numbers in predictions if name in labels]
+    unscored = Counter(row[1] for row in predictions if row[1] not in labels)
     if unscored:
         listing = ', '.join(f'{name} ({count})' for name, count in unscored.most_common(10))
         if not rows:
@@ -73,29 +60,43 @@ def read_predictions(path: Path, truth: Records) -> Detections:
     return detections
 
 
-def _rows(path: Path) -> Iterator[_Row]:
+def _unknown_image(path: Path, image: str, truth: Records) -> UserError:
+    return UserError(
+        f'{path} has predictions for {image}, which is not among the {len(truth)} images to score. '
+        'Check the labels, --split and --domain.'
+    )
+
+
+def _rows(path: Path, truth: Records) -> Iterator[_Row]:
     content = read_json(path, list[_Entry] | _Document, _WHAT)
     document = _Document(frames=content) if isinstance(content, list) else content
     entries = document.annotations if document.frames is None else document.frames
     if entries is None:
         raise UserError(f"{path} does not hold {_WHAT}: it is not a list, and has no 'frames' or 'annotations'.")
-    images = {image.id: image.file_name for image in document.images}
-    categories = {category.id: category.name for category in document.categories}
+    images = {str(image.id): image.file_name for image in document.images}
+    images = images or {own: name for own, name in zip(truth.ids.tolist(), truth.names.tolist(), strict=True) if own}
+    categories: dict[int | None, str] = {category.id: category.name for category in document.categories}
+    categories = categories or {number: name for name, number in truth.class_ids.items()}
     for entry in entries:
         if entry.name is not None and entry.bbox is None:
             yield from _scalabel_rows(path, entry.name, entry.labels or [])
             continue
         if entry.bbox is None or entry.score is None:
             raise UserError(f"{path} has a prediction with no 'bbox' or no 'score'.")
-        image = entry.file_name or images.get(entry.image_id or 0, entry.image_id)
-        category = entry.category_name or categories.get(entry.category_id or 0)
+        image = entry.file_name or images.get(str(entry.image_id), entry.image_id)
+        category = entry.category_name or categories.get(entry.category_id)
+        if images and not isinstance(image, str):
+            raise _unknown_image(path, f'image_id {image}', truth)
+        if categories and category is None:
+            raise UserError(f'{path} predicts category_id {entry.category_id}, which the labels do not have.')
         if not isinstance(image, str) or category is None:
             raise UserError(
                 f'{path} gives images or classes by number alone, and these labels have no numbers to match. Add '
                 "'file_name' and 'category_name' to each result, or give a whole COCO file with its 'images' "
                 "and 'categories'."
             )
-        yield image, category, *entry.bbox, entry.score
+        x, y, width, height = entry.bbox
+        yield image, category, x, y, width, height, entry.score
 
 
 def _scalabel_rows(path: Path, image: str, labels: list[scalabel.Label]) -> Iterator[_Row]:

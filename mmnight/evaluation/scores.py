@@ -52,10 +52,12 @@ def _precision(truth: Records, detections: Detections) -> np.ndarray:
         image_ids=truth.owners,
         category_ids=truth.labels,
         boxes=to_xywh(truth.boxes),
+        area=truth.areas,
         iscrowd=truth.ignored,
     )
     rows = np.column_stack([detections.owners, detections.boxes, detections.scores, detections.labels])
     evaluation = hotcoco.COCOeval(labels, labels.load_res(rows), 'bbox')
     evaluation.evaluate()
     evaluation.accumulate()
+    assert evaluation.eval is not None
     return np.asarray(evaluation.eval['precision'])[..., -1]

@@ -1,4 +1,4 @@
-"""Finding a backbone's pretrained weights, and downloading them at most once."""
+"""Finding pretrained weights, and downloading them at most once."""
 
 import re
 from collections.abc import Mapping
@@ -20,23 +20,32 @@ _ZOOS = {'open-mmlab': get_external_models, 'torchvision': get_torchvision_model
 
 
 def split_pretrained(model: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any] | None]:
-    """A model's config without its backbone's `Pretrained` entry, and that entry.
+    """A model's config without its `Pretrained` entries, and the backbone's entry or else the whole detector's.
 
-    Left in, it makes MMEngine download the weights even when a checkpoint is about to replace them.
+    Left in, they make MMEngine download the weights even when a checkpoint is about to replace them.
     """
-    backbone = dict(model['backbone'])
-    if (backbone.get('init_cfg') or {}).get('type') != 'Pretrained':
-        return dict(model), None
-    pretrained = backbone.pop('init_cfg')
-    return {**model, 'backbone': backbone}, dict(pretrained)
+    detector, pretrained = {**model, 'backbone': dict(model['backbone'])}, None
+    for module, part in (('', detector), ('backbone', detector['backbone'])):
+        init_cfg = part.pop('init_cfg', None)
+        if isinstance(init_cfg, Mapping) and 'checkpoint' in init_cfg:
+            pretrained = dict(init_cfg, module=module)
+        elif init_cfg is not None:
+            part['init_cfg'] = init_cfg
+    return detector, pretrained
 
 
-def load_backbone(backbone: nn.Module, pretrained: Mapping[str, Any]) -> None:
-    """Load every tensor of the backbone. The file may hold more, such as a classifier or an unused stage."""
+def load_pretrained(detector: nn.Module, pretrained: Mapping[str, Any]) -> None:
+    """Load every tensor of the module, except in the layers that the entry lists as `new`.
+
+    The file may hold more, such as a classifier or an unused stage.
+    """
     name, prefix = pretrained['checkpoint'], pretrained.get('prefix') or ''
+    module = detector.get_submodule(pretrained['module'])
     weights = read_checkpoint(fetch(name))['state_dict']
     weights = {key.removeprefix(prefix).lstrip('.'): value for key, value in weights.items() if key.startswith(prefix)}
-    load_weights(backbone, weights, name, spare=True)
+    for layer in pretrained.get('new', ()):
+        weights |= module.get_submodule(layer).state_dict(prefix=f'{layer}.')
+    load_weights(module, weights, name, spare=True)
 
 
 def fetch(name: str) -> Path:
@@ -49,7 +58,7 @@ def fetch(name: str) -> Path:
         return _from_hub(name) if on_hub else _from_url(name)
     except Exception as error:  # each client has its own errors for a host that is out of reach
         raise UserError(
-            f"The backbone weights '{name}' could not be downloaded ({type(error).__name__}). Name others, from "
+            f"The weights '{name}' could not be downloaded ({type(error).__name__}). Name a backbone from "
             'Hugging Face or a local file, with for example\n'
             '  --cfg-options model.backbone.init_cfg.checkpoint=timm/resnet50.tv_in1k'
         ) from None

@@ -31,8 +31,12 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         ) from None
     except Exception as error:  # torch reports a damaged file with many different types
         raise UserError(f'{path} is damaged or cut short ({type(error).__name__}). Copy it again.') from None
-    weights = content.get('state_dict', content) if isinstance(content, dict) else None
-    if not weights or not all(isinstance(tensor, Tensor) for tensor in weights.values()):
+    weights: Any = content.get('state_dict', content) if isinstance(content, dict) else None
+    if (
+        not isinstance(weights, dict)
+        or not weights
+        or not all(isinstance(tensor, Tensor) for tensor in weights.values())
+    ):
         raise UserError(f'{path} holds no state_dict.')
     weights = {name.removeprefix('module.'): tensor for name, tensor in weights.items()}
     return {**(content if 'state_dict' in content else {}), 'state_dict': weights}

@@ -149,7 +149,10 @@ def shrink(root):
         (shrink, r'boxes lie off their images.*\(112x64\)'),
         (lambda root: dict(cfg_options={'contrastive.pears': 2}), "hooks cannot be built.*'pears'"),
         (lambda root: dict(cfg_options={'train_cfg.max_iter': 2}), "train_cfg cannot be built.*'max_iter'"),
-        (lambda root: dict(cfg_options={'model.neck.block_mid_channels': 4}), 'day_only_bdd does not fit'),
+        (
+            lambda root: dict(cfg_options={'model.neck.block_mid_channels': 4}),
+            'day_only_bdd-smoke/model.pth does not fit',
+        ),
         (lambda root: dict(cfg_options={'source.bdd.classes': ['cars']}), "no class 'cars'. Did you mean 'car'"),
         (lambda root: dict(cfg_options={'translated': str(root / 'labels')}), 'holds no image named like'),
         (lambda root: dict(cfg_options={'start_from': 'cl_ewc_2w_bdd'}), 'starts from itself'),

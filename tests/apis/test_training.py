@@ -60,8 +60,8 @@ def test_a_finished_run_holds_what_the_docs_say(smoke):
 
     model = torch.load(run / 'model.pth', weights_only=True)
     assert model.keys() == {'meta', 'state_dict'}
-    meta = model['meta']
-    assert (meta['format_version'], meta['domains'], meta['classes']) == (1, ['day', 'night'], list(DAY_NIGHT_CLASSES))
+    meta, classes = model['meta'], list(DAY_NIGHT_CLASSES)
+    assert (meta['format_version'], meta['domains'], meta['classes']) == (1, dict(day=classes, night=classes), classes)
     assert meta['config'] == config
 
     night = json.loads((run / 'metrics.json').read_text())['night']

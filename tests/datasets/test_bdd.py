@@ -111,8 +111,9 @@ def test_all_that_is_wrong_is_counted_and_an_image_with_no_record_is_not_backgro
     (root / f'images/100k/train/{NAMES[1]}.jpg').write_text('not a picture')
     summary = apis.inspect(root)['splits']['train']
     assert (summary['images'], summary['boxes']) == (3, {'car': 1})
-    kinds = 'box_without_area label_without_box duplicate_record image_without_record missing_image unreadable_image box_outside_image'
-    assert summary['problems'] == dict.fromkeys(kinds.split(), 1) | {'image_without_boxes': 2}
+    kinds = ['box_without_area', 'label_without_box', 'duplicate_record', 'image_without_record']
+    kinds += ['missing_image', 'unreadable_image', 'box_leaving_image']
+    assert summary['problems'] == dict.fromkeys(kinds, 1) | {'image_without_boxes': 2}
     assert Domain(str(root)).frames().names.tolist() == [f'{name}.jpg' for name in NAMES[:2]]
 
 
@@ -124,7 +125,7 @@ def test_of_two_releases_one_is_read_whole(tmp_path):
 
 def test_labels_are_parsed_once_and_again_when_they_change(tmp_path, monkeypatch):
     root, parse, calls = write_tree(tmp_path), scalabel.parse, []
-    monkeypatch.setattr(scalabel, 'parse', lambda files: calls.append(files) or parse(files))
+    monkeypatch.setattr(scalabel, 'parse', lambda *args: calls.append(args) or parse(*args))
     files = set(root.rglob('*'))
     assert read(root).label_hash() == read(root).label_hash()
     assert len(calls) == 1

@@ -6,8 +6,9 @@ import torch
 
 from mmnight.datasets.dataset import DomainDataset
 from mmnight.engine.contrastive import ContrastiveLearner
-from mmnight.engine.hooks.contrastive_ewc import STATE_KEY, ContrastiveEWCHook
+from mmnight.engine.hooks.contrastive_ewc import ContrastiveEWCHook
 from mmnight.errors import UserError
+from mmnight.methods.ewc import EWC
 from tests.support import changed, weights
 
 SGD = dict(_delete_=True, type='SGD', momentum=0.9, weight_decay=1e-3)
@@ -122,24 +123,33 @@ def test_each_variant_equals_the_papers_equations(smoke, burn_in, seen, config, 
 
 
 def test_ewc_holds_the_important_weights_nearer(smoke, burn_in):
-    """Both runs take contrastive steps of the same size: (1 - lambda) times the rate."""
+    """The two runs differ only in whether F is zero. EWC gets the highest rate at which it does not overshoot."""
 
-    def final_state(ewc_lambda):
-        optimizer = dict(_delete_=True, type='SGD', lr=0.005 / (1 - ewc_lambda))
-        options = {'train_cfg.max_iters': 30, 'contrastive': dict(ewc_lambda=ewc_lambda, optimizer=optimizer)}
-        run = smoke('ewc_bdd', f'lambda{ewc_lambda}', options | {'default_hooks.checkpoint.interval': 30}).work_dir
-        return torch.load(run / 'iter_30.pth', weights_only=True)
+    def final_state(name, ewc_rate, iters=30, contrast_rate=0.005):
+        rate = ewc_rate + contrast_rate
+        options = {'train_cfg.max_iters': iters, 'contrastive.optimizer': dict(_delete_=True, type='SGD', lr=rate)}
+        options['contrastive.ewc_lambda'] = ewc_rate / rate
+        run = smoke('ewc_bdd', name, options | {'default_hooks.checkpoint.interval': iters}).work_dir
+        return torch.load(run / f'iter_{iters}.pth', weights_only=True)
 
-    held, free = final_state(0.99), final_state(0)
+    stored = final_state('fisher', 0.01, iters=1)['contrastive_ewc']['ewc']
+    fisher = torch.cat([tensor.flatten() for name, tensor in stored.items() if name.startswith('fisher')])
+    rate = 1 / (2 * fisher.max().item())
+    held = final_state('held', rate)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(EWC, 'set_fisher', lambda ewc, fisher: None)
+        free = final_state('free', rate)
+
     start = weights(burn_in)
     names = [name for name in start if name.startswith(('backbone', 'neck')) and name.endswith(('weight', 'bias'))]
-    fisher = torch.cat([held[STATE_KEY]['ewc'][f'fisher.{index}'].flatten() for index in range(len(names))])
     moves = [torch.cat([(run['state_dict'][name] - start[name]).flatten() for name in names]) for run in (held, free)]
-    important = fisher > fisher.quantile(0.99)
+    important = fisher > fisher.max() / 20
     kept_important, kept_rest = (
         moves[0][chosen].norm() / moves[1][chosen].norm() for chosen in (important, ~important)
     )
-    assert kept_important < 0.8 * min(1, kept_rest)
+    print(rate, important.sum(), kept_important, kept_rest)
+    assert kept_important < 0.7
+    assert kept_rest > 0.9
 
 
 def test_with_no_detection_step_no_batch_is_loaded_and_the_decoder_is_untouched(smoke, burn_in, monkeypatch):

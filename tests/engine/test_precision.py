@@ -26,7 +26,7 @@ def test_bf16_covers_every_convolution_but_fishers_and_boxes_stay_fp32(smoke, co
 
     monkeypatch.setattr(torch.nn.Conv2d, 'forward', watch)
     run = smoke(config, f'bf16-{config}', precision='bf16', from_checkpoint=start).work_dir
-    fisher, detection, pairs, scoring = 1, 2, 4, 9  # their batch sizes
+    fisher, detection, pairs, scoring = 1, 2, 4, 5  # their batch sizes
     assert set(stems) == {
         (fisher, torch.float32, True),
         *((n, torch.bfloat16, True) for n in (detection, pairs, scoring)),

@@ -1,6 +1,7 @@
-"""The transform and the hook in MMDetection's own RetinaNet config, data set, loop and runner."""
+"""The plugin's parts in MMDetection's own configs, data set, loop and runner."""
 
 import json
+from itertools import pairwise
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from mmengine.runner import Runner
 
 from mmnight.datasets.styles import StyleBank
 from mmnight.errors import UserError
-from tests.support import changed, write_json
+from tests.support import changed, components, cyclic_rates, weights, write_json
 
 
 @pytest.fixture
@@ -29,7 +30,8 @@ model = dict(
     neck=dict(in_channels=[8, 16, 32, 64], out_channels=8),
     bbox_head=dict(in_channels=8, feat_channels=8, stacked_convs=1))
 train_dataloader = dict(num_workers=0, persistent_workers=False, dataset=dict(
-    data_root=None, ann_file={str(tmp_path / 'coco.json')!r}, data_prefix=dict(img={str(scenes / 'images/100k/train')!r}),
+    data_root=None, ann_file={str(tmp_path / 'coco.json')!r},
+    data_prefix=dict(img={str(scenes / 'images/100k/train')!r}),
     pipeline=[
         dict(type='LoadImageFromFile'),
         dict(type='LoadAnnotations'),
@@ -73,6 +75,37 @@ def test_a_variant_with_no_detection_step_is_refused_by_name(stock_config):
     stock_config.custom_hooks[0].update(update='average')
     with pytest.raises(UserError, match=r"update='average'.*cannot skip"):
         Runner.from_cfg(stock_config).train()
+
+
+def test_a_new_head_gradual_unfreezing_and_cyclic_rates_train_and_resume(stock_config, smoke, tmp_path):
+    source = smoke('faster_rcnn_bdd').work_dir
+    config, head = stock_config, 'roi_head.domain_heads.mine'
+    config.model = Config.fromfile(source / 'config.py').model
+    domains = [dict(name='old', classes=list('abcdefghij')), dict(name='mine', classes=['car'])]
+    config.model.roi_head.update(type='DomainHeadRoIHead', domains=domains, default_domain='mine')
+    config.train_dataloader.dataset.metainfo = dict(classes=['car'])
+    config.load_from = str(source / 'model.pth')
+    config.optim_wrapper.update(
+        constructor='PerLayerLRConstructor', paramwise_cfg=dict(rates={head: 1e-3, 'neck': 1e-4})
+    )
+    config.param_scheduler = [dict(type='TriangularLR', max_lr=6e-3, half_cycle=2, by_epoch=False)]
+    stages = [dict(train=[head], end_epoch=1), dict(train=['rpn_head'], end_iter=4), dict(train=['neck'])]
+    config.custom_hooks = [dict(type='GradualUnfreezeHook', stages=stages)]
+    config.train_cfg.max_epochs = 3
+
+    runner = Runner.from_cfg(config)
+    runner.train()
+    states = [weights(source), *(weights(tmp_path / 'run', f'epoch_{epoch}.pth') for epoch in (1, 2, 3))]
+    moved = [components(changed(old, {name: new[name] for name in old})) for old, new in pairwise(states)]
+    assert moved == [set(), {'mine', 'rpn_head'}, {'mine', 'rpn_head', 'neck'}]
+    expected = cyclic_rates(1e-4, 6e-3, 2, 6)
+    assert runner.message_hub.get_scalar('train/neck_lr').data[0] == pytest.approx(expected)
+
+    config.update(resume=True, load_from=str(tmp_path / 'run/epoch_2.pth'), work_dir=str(tmp_path / 'resumed'))
+    runner = Runner.from_cfg(config)
+    runner.train()
+    assert components(changed(states[2], weights(tmp_path / 'resumed', 'epoch_3.pth'))) == moved[2]
+    assert runner.message_hub.get_scalar('train/neck_lr').data[0] == pytest.approx(expected)
 
 
 def test_our_weights_load_into_stock_yolof_and_detect_the_same(burn_in, scenes):

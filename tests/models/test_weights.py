@@ -9,7 +9,7 @@ import torch
 from mmnight.errors import UserError
 from mmnight.models import pretrained
 from mmnight.models.weights import load_weights, read_checkpoint
-from tests.support import weights
+from tests.support import changed, weights
 
 
 class Trap:
@@ -70,10 +70,24 @@ def test_a_failed_download_names_the_way_out_and_none_is_tried_for_unused_weight
     assert smoke('day_only_bdd', 'unreachable', options, from_checkpoint=burn_in / 'model.pth').metrics
 
 
+def test_a_whole_detectors_weights_load_but_for_the_layers_declared_new(smoke, tmp_path):
+    source = weights(smoke('faster_rcnn_bdd').work_dir)
+    others = {
+        name: tensor[:3] if '.fc_cls.' in name or '.fc_reg.' in name else tensor for name, tensor in source.items()
+    }
+    torch.save(others, tmp_path / 'coco.pth')
+    entry = dict(type='Pretrained', checkpoint=str(tmp_path / 'coco.pth'))
+    with pytest.raises(UserError, match=r'fc_cls\.weight is \(3, 16\)'):
+        smoke('faster_rcnn_bdd', 'from coco', {'model.init_cfg': entry})
+    entry['new'] = ('roi_head.bbox_head.fc_cls', 'roi_head.bbox_head.fc_reg')
+    run = smoke('faster_rcnn_bdd', 'from coco', {'model.init_cfg': entry, 'train_cfg.max_epochs': 0})
+    assert {name.rpartition('.')[0] for name in changed(weights(run.work_dir), source)} == set(entry['new'])
+
+
 @pytest.mark.long
 def test_a_hub_name_loads_into_mmdetections_resnet():
     from mmdet.models import ResNet
 
     backbone = ResNet(18)
-    pretrained.load_backbone(backbone, dict(checkpoint='timm/resnet18.tv_in1k'))
+    pretrained.load_pretrained(backbone, dict(checkpoint='timm/resnet18.tv_in1k', module=''))
     assert not torch.equal(backbone.bn1.running_var, torch.ones(64))

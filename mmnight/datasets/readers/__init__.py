@@ -1,30 +1,56 @@
 """One reader per format, and the function that picks it."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
+from mmnight.datasets.builder import unlabelled
 from mmnight.datasets.files import is_image, walk
-from mmnight.datasets.readers import bdd
+from mmnight.datasets.readers import bdd, coco, voc, yolo
 from mmnight.datasets.readers.base import DataSet
-from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 
 IMAGE_FOLDER = 'images'
+FORMATS = (bdd.FORMAT, voc.FORMAT, voc.IDD_FORMAT, coco.FORMAT, yolo.FORMAT, IMAGE_FOLDER)
+
+
+def split_format(path: str | Path) -> tuple[str | None, Path]:
+    """'coco:data/mine' names a format as well as a path."""
+    prefix, colon, rest = str(path).partition(':')
+    return (prefix, Path(rest).expanduser()) if colon and prefix in FORMATS else (None, Path(path).expanduser())
 
 
 def open_dataset(path: str | Path, release: str | None = None) -> DataSet:
     """Recognise a data set as downloaded, one label file, or a folder of images (all training, no labels)."""
-    path = Path(path).expanduser()
+    wanted, path = split_format(path)
     if path.is_file():
-        return bdd.open_file(path)
+        return _open_file(path)
     if not path.is_dir():
         raise UserError(f'{path} does not exist.')
     files = list(walk(path))
-    if dataset := bdd.open_folder(path, files, release):
-        return dataset
-    if images := [file for file in files if is_image(file)]:
-        records = Records.unlabelled(images, [f'{path}/{file}' for file in images])
-        return DataSet(IMAGE_FOLDER, {'train': lambda: records})
+    readers: dict[str, Callable[[Path, Sequence[str]], DataSet | None]] = {
+        bdd.FORMAT: partial(bdd.open_folder, release=release),
+        voc.IDD_FORMAT if wanted == voc.IDD_FORMAT else voc.FORMAT: voc.open_folder,
+        coco.FORMAT: coco.open_folder,
+        yolo.FORMAT: yolo.open_folder,
+    }
+    found = [data for name, reader in readers.items() if wanted in (None, name) and (data := reader(path, files))]
+    if len(found) > 1:
+        formats = ' and '.join(data.format for data in found)
+        raise UserError(f'{path} holds labels in several formats: {formats}. Choose one, as {found[0].format}:{path}')
+    if found:
+        return found[0]
+    if wanted in (None, IMAGE_FOLDER) and (images := [file for file in files if is_image(file)]):
+        return DataSet(IMAGE_FOLDER, {'train': partial(unlabelled, path, images)})
     kinds = Counter(Path(file).suffix or 'other' for file in files).most_common(5)
-    found = ', '.join(f'{count} {kind}' for kind, count in kinds) or 'no'
-    raise UserError(f'{path} holds neither BDD100K labels nor images. It has {found} files.')
+    listing = ', '.join(f'{count} {kind}' for kind, count in kinds) or 'no'
+    raise UserError(f'{path} holds no {wanted or "images and no known"} labels. It has {listing} files.')
+
+
+def _open_file(path: Path) -> DataSet:
+    if path.suffix.lower() in yolo.SUFFIXES:
+        return yolo.open_file(path)
+    if path.suffix.lower() != '.json':
+        raise UserError(f"{path} is not a .json or .yaml label file. Give the data set's folder.")
+    return coco.open_file(path) if coco.is_coco(path) else bdd.open_file(path)

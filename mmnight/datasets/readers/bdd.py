@@ -1,16 +1,15 @@
 """BDD100K's folders, in any of the layouts in which it circulates."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
+from mmnight.datasets.builder import unlabelled, with_paths
 from mmnight.datasets.cache import cached
-from mmnight.datasets.files import frame_key, is_image
+from mmnight.datasets.files import is_image
+from mmnight.datasets.names import frame_key
 from mmnight.datasets.readers import scalabel
 from mmnight.datasets.readers.base import SPLITS, DataSet
 from mmnight.datasets.records import Records
@@ -27,7 +26,7 @@ _LISTS = {
     '2018': re.compile(r'bdd100k_labels_images_(train|val)\.json'),
     'det_20': re.compile(r'det_(?:v2_)?(train|val)(?:_release)?\.json'),
 }
-_FRAME_FILE = re.compile(r'[0-9a-f]{8}-[0-9a-f]{8}\.json')
+_PER_IMAGE = re.compile(r'(^|/)([0-9a-f]{8}-[0-9a-f]{8}|100k/(train|val|test)/[^_].*)\.json$')
 # Downloads for other tasks reuse frame names, under other splits.
 _OTHER_TASKS = re.compile(r'(^|/)(10k|seg|track|(seg|box)_track_20|drivable(_maps)?|lane|(sem|ins|pan)_seg)/')
 _SPLIT_FOLDER = re.compile(r'(?:.*/)?(train|val|test)/')
@@ -39,7 +38,7 @@ def open_folder(root: Path, files: Sequence[str], release: str | None = None) ->
     releases = _label_files(root, [file for file in files if file.lower().endswith('.json')])
     if not releases:
         return None
-    release = str(release or min(releases))
+    release = release or min(releases)
     if release not in releases:
         raise UserError(f"{root} has no labels of release '{release}', only: {', '.join(releases)}.")
 
@@ -52,14 +51,13 @@ def open_folder(root: Path, files: Sequence[str], release: str | None = None) ->
         for split in SPLITS
         if split in labels or images[split]
     }
-    return DataSet(FORMAT, dict(splits))
+    return DataSet(FORMAT, splits)
 
 
 def open_file(path: Path) -> DataSet:
     """One label file, with no images. It is the validation split unless its name or folder says otherwise."""
-    listed = _as_list(path.name)
-    release, split = listed or ('scalabel', _split_of(f'{path.parent.name}/') or 'val')
-    return DataSet(FORMAT, {split: partial(_read, path.parent, [path], release, [], [])})
+    release, split = _as_list(path.name) or ('scalabel', _split_of(f'{path.parent.name}/') or 'val')
+    return DataSet(FORMAT, {split: partial(_read, path.parent, [path.name], release, [], [])})
 
 
 def _split_of(file: str) -> str | None:
@@ -75,41 +73,38 @@ def _as_list(name: str) -> tuple[str, str] | None:
     return None
 
 
-def _label_files(root: Path, json_files: Sequence[str]) -> dict[str, dict[str, list[Path]]]:
+def _label_files(root: Path, json_files: Sequence[str]) -> dict[str, dict[str, list[str]]]:
     """The label files of each release and split. A 2018 list stands for the per-image files of its split."""
-    releases: dict[str, dict[str, list[Path]]] = defaultdict(dict)
-    per_image: dict[str, list[Path]] = defaultdict(list)
+    releases: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    per_image: dict[str, list[str]] = defaultdict(list)
     for file in json_files:
-        name = file.rpartition('/')[2]
-        if listed := _as_list(name):
+        if listed := _as_list(file.rpartition('/')[2]):
             release, split = listed
             if split in releases[release]:
                 raise UserError(
-                    f'{root} holds two sets of {split} labels, {releases[release][split][0]} and '
-                    f'{root / file}. Give the folder of one data set.'
+                    f'{root} holds two sets of {split} labels, {releases[release][split][0]} and {file}. '
+                    'Give the folder of one data set.'
                 )
-            releases[release][split] = [root / file]
-        elif _FRAME_FILE.fullmatch(name.lower()) or ('100k/' in file.lower() and _split_of(file)):
-            per_image[_split_of(file) or 'val'].append(root / file)
-    for split, paths in per_image.items():
-        releases['2018'].setdefault(split, paths)
+            releases[release][split] = [file]
+        elif _PER_IMAGE.search(file.lower()):
+            per_image[_split_of(file) or 'val'].append(file)
+    for split, files in per_image.items():
+        releases['2018'].setdefault(split, files)
     return releases
 
 
 def _read(
-    root: Path, labels: Sequence[Path] | None, release: str, images: Sequence[str], unsorted: Sequence[str]
+    root: Path, labels: Sequence[str] | None, release: str, images: Sequence[str], unsorted: Sequence[str]
 ) -> Records:
     """Join a split's labels to the images in its folder, or else to those that lie in no split's folder."""
-    found = {frame_key(file): f'{root}/{file}' for file in reversed(images)}
     if labels is None:
-        paths = sorted(found.values())
-        return Records.unlabelled([path.rpartition('/')[2] for path in paths], paths)
-
-    records = cached(labels, scalabel.parse)
+        return unlabelled(root, images)
+    records = cached(root, labels[0], labels, lambda: scalabel.parse([root / file for file in labels], release))
     keys = [frame_key(name) for name in records.names.tolist()]
-    problems = Counter(records.problems)
-    problems['duplicate_image'] = len(images) - len(found)
-    problems['image_without_record'] = len(found.keys() - keys)
-    found = {frame_key(file): f'{root}/{file}' for file in reversed(unsorted)} | found
-    paths_found = np.array([found.get(key, '') for key in keys], str)
-    return replace(records, paths=paths_found, release=release, problems=dict(+problems))
+    own, others = ({frame_key(file): f'{root}/{file}' for file in reversed(files)} for files in (images, unsorted))
+    return with_paths(
+        records,
+        [own.get(key) or others.get(key, '') for key in keys],
+        duplicate_image=len(images) - len(own),
+        image_without_record=len(own.keys() - keys),
+    )

@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 from msgspec import Struct
 
-from mmnight.datasets.files import frame_key, is_image
+from mmnight.datasets.builder import RecordsBuilder
+from mmnight.datasets.files import is_image
+from mmnight.datasets.names import frame_key, name_in_2018
 from mmnight.datasets.readers.base import read_json
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 
 CLASSES = ('person', 'rider', 'car', 'truck', 'bus', 'train', 'motor', 'bike', 'traffic light', 'traffic sign')
-_RENAMED_IN_2020 = {'pedestrian': 'person', 'bicycle': 'bike', 'motorcycle': 'motor'}
 _IGNORE_REGIONS = {'other person': 'person', 'other vehicle': 'car', 'trailer': 'truck'}
 
 
@@ -64,13 +63,6 @@ class _Document(Struct, gc=False):
     attributes: FrameAttributes | None = None
 
 
-@lru_cache(maxsize=1024)
-def class_name(category: str) -> str:
-    """The 2018 name of a category from any release, in lower case."""
-    name = ' '.join(category.lower().replace('_', ' ').split())
-    return _RENAMED_IN_2020.get(name, name)
-
-
 def _read_frames(path: Path) -> Sequence[Frame]:
     content = read_json(path, list[Frame] | _Document, 'BDD100K labels')
     if isinstance(content, list):
@@ -93,36 +85,18 @@ def _distinct_frames(files: Sequence[Path], problems: Counter[str]) -> Iterator[
     return (frames[key] for key in sorted(frames))
 
 
-def parse(files: Sequence[Path]) -> Records:
-    """The records in one list, or in many per-image files. Their paths are left empty."""
-    problems: Counter[str] = Counter()
-    classes = {name: label for label, name in enumerate(CLASSES)}
-    names, times, rows = [], [], []
-    for owner, frame in enumerate(_distinct_frames(files, problems)):
-        names.append(frame.name if is_image(frame.name) else f'{frame.name}.jpg')
-        times.append(((frame.attributes and frame.attributes.timeofday) or 'undefined').strip().lower())
+def parse(files: Sequence[Path], release: str) -> Records:
+    """The records in one list, or in many per-image files."""
+    builder = RecordsBuilder(release, CLASSES)
+    for frame in _distinct_frames(files, builder.problems):
+        timeofday = ((frame.attributes and frame.attributes.timeofday) or 'undefined').strip().lower()
+        builder.add_image(frame.name if is_image(frame.name) else f'{frame.name}.jpg', timeofday=timeofday)
         for label in frame.labels or ():
-            name = class_name(label.category)
-            name, ignored = _IGNORE_REGIONS.get(name, name), name in _IGNORE_REGIONS
+            name = name_in_2018(label.category)
             if label.box2d is not None:
-                if label.attributes is not None:
-                    ignored = bool(ignored or label.attributes.crowd or label.attributes.ignored)
-                rows.append((owner, classes.setdefault(name, len(classes)), ignored, *label.box2d.corners()))
+                marked = label.attributes is not None and (label.attributes.crowd or label.attributes.ignored)
+                ignored = bool(marked) or name in _IGNORE_REGIONS
+                builder.add_box(_IGNORE_REGIONS.get(name, name), label.box2d.corners(), ignored)
             elif name in CLASSES:  # lanes and drivable areas never have a box
-                problems['label_without_box'] += 1
-
-    table = np.array(rows, np.float64).reshape(-1, 7)
-    has_area = np.isfinite(table).all(axis=1) & (table[:, 5:] > table[:, 3:5]).all(axis=1)
-    problems['box_without_area'] = int((~has_area).sum())
-    table = table[has_area]
-    return Records(
-        names=np.array(names, str),
-        paths=np.full(len(names), ''),
-        timeofday=np.array(times, str),
-        owners=table[:, 0].astype(np.int64),
-        labels=table[:, 1].astype(np.int64),
-        ignored=table[:, 2].astype(bool),
-        boxes=table[:, 3:].copy(),
-        classes=tuple(classes),
-        problems=dict(+problems),
-    )
+                builder.problems['label_without_box'] += 1
+    return builder.build()

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from mmnight.datasets.pairs import PairDataset
@@ -17,6 +16,7 @@ from mmnight.datasets.styles import StyleBank, Styles
 from mmnight.engine.contrastive import ContrastiveLearner, trainable
 from mmnight.engine.finite import require_finite
 from mmnight.engine.fisher import estimate_fisher
+from mmnight.engine.hooks.stateful import StatefulHook
 from mmnight.engine.loops import TrainLoop
 from mmnight.engine.precision import precision_of
 from mmnight.errors import UserError
@@ -24,14 +24,13 @@ from mmnight.methods.averaging import average_into
 from mmnight.methods.byol import Siamese, pool
 from mmnight.models.encoder import encoder_of
 
-STATE_KEY = 'contrastive_ewc'
 _UPDATES = ('average', 'decoder', 'two_way')
 _PAIR_STREAM, _FISHER_STREAM, _WEIGHT_STREAM = 1, 2, 3  # keep their random numbers apart
 
 
 @HOOKS.register_module()
 @dataclass(eq=False)
-class ContrastiveEWCHook(Hook):
+class ContrastiveEWCHook(StatefulHook):
     """Before each iteration, trains a copy of the encoder (the query) to see a day image and its synthetic
     night twin alike, and hands it to the detector. The day images are those of the runner's training set.
     The defaults are the paper's values.
@@ -48,6 +47,8 @@ class ContrastiveEWCHook(Hook):
         symmetric: Also pass the twin through the query and the day image through the key.
         pairs: The number of pairs in a step. `PairDataset` explains their size and crops.
     """
+
+    state_key = 'contrastive_ewc'
 
     styles: Styles | None = None
     twins: str | None = None
@@ -83,17 +84,14 @@ class ContrastiveEWCHook(Hook):
         }
         if found := [message for message, at_fault in faults.items() if at_fault]:
             raise UserError(f'ContrastiveEWCHook: {"; ".join(found)}.')
-        self._saved: Mapping[str, Any] | None = None
 
-    def before_run(self, runner: Runner) -> None:
-        if runner.world_size > 1:
-            raise UserError('ContrastiveEWCHook runs in one process only: on several, the ranks would diverge.')
-
-    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        self._saved = checkpoint.get(STATE_KEY)
+    def check(self, model: nn.Module) -> None:
+        if not trainable(encoder_of(model)):
+            raise UserError('ContrastiveEWCHook adapts the backbone and the neck, and both are frozen.')
 
     def before_train(self, runner: Runner) -> None:
         """Runs after the detector has its starting weights, which `before_run` does not."""
+        self.check(runner.model)
         if self.update == 'average':
             if not isinstance(runner.train_loop, TrainLoop):
                 raise UserError(
@@ -104,21 +102,18 @@ class ContrastiveEWCHook(Hook):
         self._encoder = encoder_of(runner.model)
         self._trainable = trainable(self._encoder)
         self.learner = self._build_learner(runner)
-        if runner.iter > 0:
-            if self._saved is None:
-                raise UserError('This checkpoint was saved without ContrastiveEWCHook. Use load_from, not resume.')
-            self.learner.load_state_dict(self._saved)
+        if saved := self.resumed_state(runner):
+            self.learner.load_state_dict(saved)
         elif self.ewc_lambda:
             dataset, seed = runner.train_dataloader.dataset, derive_seed(runner.seed, _FISHER_STREAM)
             fisher = estimate_fisher(runner.model, self._trainable, dataset, self.fisher_images, seed)
             self.learner.ewc.set_fisher(fisher)
-        self._saved = None
         self._pairs = self._pair_batches(runner) if self.contrast else None
         if self.update == 'decoder':
             self._encoder.requires_grad_(False)
 
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
-        terms = self.learner.step(self._pairs and next(self._pairs))
+        terms = self.learner.step(next(self._pairs) if self._pairs else None)
         require_finite(terms, runner.iter + 1, rate_key='contrastive')
         runner.message_hub.update_scalars({f'train/{name}': term for name, term in terms.items()})
         average_into(self._encoder, self.learner.encoder, self.encoder_momentum if self.update == 'average' else 0)
@@ -129,8 +124,8 @@ class ContrastiveEWCHook(Hook):
         if self.update == 'two_way':
             average_into(self.learner.encoder, self._encoder, self.query_momentum)
 
-    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        checkpoint[STATE_KEY] = self.learner.state_dict()
+    def state_dict(self) -> dict[str, Any]:
+        return self.learner.state_dict()
 
     def after_train(self, runner: Runner) -> None:
         self._pairs = None  # stops the loader's workers

@@ -1,0 +1,1 @@
+"""Learning rates: per component, and over time."""
