@@ -147,9 +147,7 @@ def test_ewc_holds_the_important_weights_nearer(smoke, burn_in):
     kept_important, kept_rest = (
         moves[0][chosen].norm() / moves[1][chosen].norm() for chosen in (important, ~important)
     )
-    print(rate, important.sum(), kept_important, kept_rest)
-    assert kept_important < 0.7
-    assert kept_rest > 0.9
+    assert kept_important < min(0.5, kept_rest)
 
 
 def test_with_no_detection_step_no_batch_is_loaded_and_the_decoder_is_untouched(smoke, burn_in, monkeypatch):
