@@ -12,6 +12,7 @@ from mmnight.config.recipe import Recipe
 from mmnight.engine import data_checks
 from mmnight.engine.checkpoints import meta_of, resume_checkpoints
 from mmnight.engine.config_checks import check_training
+from mmnight.engine.held_out import require_held_out
 from mmnight.engine.identity import identity_of
 from mmnight.engine.inputs import Input, scored_inputs, training_inputs
 from mmnight.engine.run_folder import RunFolder
@@ -60,7 +61,7 @@ def plan(recipe: Recipe, work_dir: Path, checkpoint: str | Path | None, resume: 
             run.folder.require_usable(run.identity, resume)
         runs.append(run)
 
-    data_checks.require_held_out([i for run in runs for i in run.training], [i for run in runs for i in run.scored])
+    require_held_out([i for run in runs for i in run.training], [i for run in runs for i in run.scored])
     finished = [place for place, run in enumerate(runs) if run.folder.finished]
     runs = runs[max(finished, default=0) :]
     _fetch_pretrained(runs[0])

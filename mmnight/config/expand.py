@@ -5,14 +5,8 @@ from collections.abc import Mapping, Sequence
 from mmnight.config import optimisation
 from mmnight.config.domains import chosen, domain, has_domain_heads
 from mmnight.config.merging import Dict, merged, nested_dicts
+from mmnight.config.schema import RECIPE_KEYS
 from mmnight.errors import UserError
-
-RECIPE_KEYS = (
-    *('family', 'start_from', 'parent'),
-    *('source', 'targets', 'train_on', 'score_on', 'translated', 'enhanced'),
-    *('pipeline', 'fourier', 'schedule', 'contrastive', 'rates', 'stages'),
-)
-_META_KEYS = ('img_id', 'domain', 'img_path', 'ori_shape', 'img_shape', 'scale_factor')
 
 
 def expand(recipe: Dict, heads: Mapping[str, Sequence[str]]) -> Dict:
@@ -76,7 +70,7 @@ def _styles(recipe: Dict) -> Dict:
 
 
 def _train_pipeline(recipe: Dict) -> list[Dict]:
-    pipeline, prob = recipe['pipeline'], recipe.get('fourier', {}).get('prob')
+    pipeline, prob = recipe['pipeline'], (recipe.get('fourier') or {}).get('prob')
     steps = [
         dict(type='LoadFrame'),
         dict(type='LoadAnnotations', with_bbox=True),
@@ -85,13 +79,13 @@ def _train_pipeline(recipe: Dict) -> list[Dict]:
         prob and dict(type='FourierStyleTransform', prob=prob, **_styles(recipe)),
         pipeline['flip'] and dict(type='RandomFlip', prob=pipeline['flip']),
         pipeline['shift'] and dict(type='RandomShift', prob=0.5, max_shift_px=pipeline['shift']),
-        dict(type='PackDetInputs', meta_keys=(*_META_KEYS, 'flip', 'flip_direction')),
+        dict(type='PackDetInputs'),
     ]
     return [step for step in steps if step]
 
 
 def _test_pipeline(recipe: Dict) -> list[Dict]:
-    return [dict(type='LoadFrame'), _resize(recipe), dict(type='PackDetInputs', meta_keys=_META_KEYS)]
+    return [dict(type='LoadFrame'), _resize(recipe), dict(type='PackDetInputs')]
 
 
 def _resize(recipe: Dict) -> Dict:

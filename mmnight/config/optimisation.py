@@ -2,7 +2,6 @@
 
 from mmnight.config.domains import chosen, has_domain_heads
 from mmnight.config.merging import Dict
-from mmnight.errors import UserError
 
 _WARMUP_FACTOR = 0.00066667  # YOLOF's: 1 / 1500
 
@@ -43,12 +42,7 @@ def unfreeze_hooks(recipe: Dict) -> list[Dict]:
 
 
 def _rates(recipe: Dict) -> dict[str, tuple[float, float]]:
-    rates: dict[str, tuple[float, float]] = {}
-    for name, cycle in recipe.get('rates', {}).items():
-        if not isinstance(cycle, list | tuple) or len(cycle) != 2:
-            raise UserError(f'rates.{name} must be the lowest and the highest rate, such as (1e-4, 6e-4).')
-        rates |= dict.fromkeys(_paths(recipe, name), (cycle[0], cycle[1]))
-    return rates
+    return {path: cycle for name, cycle in recipe.get('rates', {}).items() for path in _paths(recipe, name)}
 
 
 def _paths(recipe: Dict, name: str) -> list[str]:

@@ -1,5 +1,7 @@
 """Scaling any recipe down, while keeping its method and the ratios between its rates."""
 
+import numpy as np
+
 from mmnight.config.files import SHIPPED, read_config
 from mmnight.config.merging import Dict, merged, nested_dicts
 from mmnight.errors import UserError
@@ -26,7 +28,9 @@ def apply_preset(recipe: Dict, name: str) -> Dict:
     _shorten(recipe, scale)
     _scale_rates(recipe, scale['cyclical_rates' if recipe['schedule']['half_cycle'] else 'rates'], optimizer)
     if 'fourier' in recipe:
-        recipe['fourier']['betas'] = tuple(min(1, beta * scale['betas']) for beta in recipe['fourier']['betas'])
+        recipe['fourier']['betas'] = tuple(
+            np.minimum(1, np.ravel(recipe['fourier']['betas']) * scale['betas']).tolist()
+        )
     return recipe
 
 
@@ -49,5 +53,4 @@ def _scale_rates(recipe: Dict, factor: float, optimizer: Dict) -> None:
     if recipe['schedule']['max_lr']:
         recipe['schedule']['max_lr'] *= factor
     for name, cycle in recipe.get('rates', {}).items():
-        if isinstance(cycle, list | tuple):
-            recipe['rates'][name] = tuple(rate * factor for rate in cycle)
+        recipe['rates'][name] = tuple(rate * factor for rate in cycle)

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mmnight.config.expand import RECIPE_KEYS, expand, uses_targets
+from mmnight.config.expand import expand, uses_targets
 from mmnight.config.files import SHIPPED, locate, read_config
 from mmnight.config.flags import Flags, with_flags
 from mmnight.config.merging import Dict, merged, with_options
 from mmnight.config.pixels import follow_backbone_weights
 from mmnight.config.presets import apply_preset
+from mmnight.config.schema import RECIPE_KEYS, check_recipe
 from mmnight.errors import UserError, suggestion
 
 # Plain keys that a config need not have, and that an option may add.
@@ -18,11 +19,6 @@ _OPTIONAL_KEYS = (
     *('activation_checkpointing', 'compile', 'custom_hooks', 'efficient_conv_bn_eval', 'experiment_name'),
     *('param_scheduler', 'test_dataloader', 'val_evaluator', 'work_dir'),
 )
-_CLOSED_SECTIONS = {
-    'pipeline': ('size', 'flip', 'shift'),
-    'fourier': ('betas', 'prob'),
-    'schedule': ('warmup', 'decay', 'half_cycle', 'max_lr'),
-}
 
 
 @dataclass(frozen=True)
@@ -45,13 +41,15 @@ class Recipe:
         if 'source' not in values and (flags.source or flags.targets or flags.classes or flags.preset):
             raise UserError(f'{path} is already resolved: give the data and the preset to its original.')
         if flags.preset:
+            check_recipe(values)
             values = apply_preset(values, flags.preset)
         values = merged(values, inherited or {})
         _check_options(values, flags.options)
         values = with_options(values, {key: value for key, value in flags.options.items() if not _indexes_list(key)})
+        if 'source' in values:
+            check_recipe(values)
         values = with_flags(values, flags)
         values['model'] = follow_backbone_weights(values['model'])
-        _check_sections(values)
         return cls(path, flags, values, tuple(written.get('targets', ())))
 
     @property
@@ -107,10 +105,3 @@ def _check_options(values: Dict, options: Mapping[str, Any]) -> None:
     for key in options:
         if (first := key.partition('.')[0]) not in known:
             raise UserError(f"This config has no key '{first}'.{suggestion(first, known)}")
-
-
-def _check_sections(values: Dict) -> None:
-    for section, known in _CLOSED_SECTIONS.items():
-        for key in values.get(section, ()):
-            if key not in known:
-                raise UserError(f"'{section}' has no key '{key}'. Its keys are: {', '.join(known)}.")

@@ -78,7 +78,9 @@ class DomainDataset(Dataset[dict[str, Any]]):
 
     def _load(self, index: int) -> dict[str, Any]:
         info = self.get_data_info(index)
+        place = {key: info[key] for key in ('domain', 'img_id')}
         sample = self.pipeline(info)
         if sample is None:
             raise UserError(f'A transform rejected {info["img_path"]}. Use transforms that keep every sample.')
+        sample['data_samples'].set_metainfo(place)  # whichever keys the pipeline packs
         return sample

@@ -30,7 +30,10 @@ def build_detector(plain: Dict) -> nn.Module:
 def check_training(plain: Dict, detector: nn.Module) -> None:
     config = ConfigDict(copy.deepcopy(plain))
     _check_loader(config, 'train_dataloader')
-    _require_count(config, 'train_cfg', 'max_epochs' if config.train_cfg.max_iters is None else 'max_iters', least=0)
+    if config.train_dataloader.sampler.type != 'PositionSampler' or config.train_dataloader.get('batch_sampler'):
+        raise UserError(
+            'Exact resuming needs PositionSampler and no batch_sampler. Leave them unset in train_dataloader.'
+        )
     with _building(config, 'train_cfg'):
         inspect.signature(LOOPS.get(config.train_cfg.pop('type'))).bind(None, None, **config.train_cfg)
     with _building(config, 'optim_wrapper'):
@@ -47,16 +50,12 @@ def check_training(plain: Dict, detector: nn.Module) -> None:
 
 
 def _check_loader(config: ConfigDict, loader: str) -> None:
-    _require_count(config, loader, 'batch_size', least=1)
+    if not isinstance(size := config[loader].batch_size, int) or size < 1:
+        raise UserError(f'{loader}.batch_size must be a whole number of 1 or more, not {size!r}.')
     with _building(config, loader):
         inspect.signature(DataLoader.__init__).bind(None, **config[loader])
         for step in config[loader].dataset.pipeline:
             TRANSFORMS.build(step)
-
-
-def _require_count(config: ConfigDict, section: str, key: str, least: int) -> None:
-    if not isinstance(value := config[section].get(key), int) or value < least:
-        raise UserError(f'{section}.{key} must be a whole number of {least} or more, not {value!r}.')
 
 
 @contextmanager

@@ -38,5 +38,6 @@ def log_machine(config: Dict) -> None:
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks. It otherwise unmaps each activation, and the next step faults it in again."""
     if default_device() == 'cpu' and platform.libc_ver()[0] == 'glibc':
-        for threshold in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(threshold, 1 << 30)
+        mallopt = ctypes.CDLL(None).mallopt
+        if mallopt(_M_MMAP_THRESHOLD, 1 << 30):  # an old glibc refuses, and is then best left alone
+            mallopt(_M_TRIM_THRESHOLD, 1 << 30)

@@ -181,7 +181,7 @@ def test_a_class_map_is_applied_reported_and_remembered(adapt, countries, scenes
         ({'stages': [dict(train=['head']), dict(train=['neck'])]}, 'Each stage needs an end'),
         ({'stages': [dict(train=['backbone.conv1'])], 'model.backbone.frozen_stages': 0}, 'own config freezes'),
         ({'rates.fpn': (1e-4, 1e-3)}, "rates names 'fpn'"),
-        ({'rates.neck': 1e-4}, 'the lowest and the highest'),
+        ({'rates.neck': 1e-4}, 'Expected `array`.*rates'),
     ],
 )
 def test_a_mistake_in_stages_or_rates_is_caught_by_a_dry_run(adapt, options, message):

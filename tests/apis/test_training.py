@@ -7,7 +7,7 @@ import torch
 from mmengine.config import Config
 
 from mmnight import apis
-from mmnight.config.expand import RECIPE_KEYS
+from mmnight.config.schema import RECIPE_KEYS
 from mmnight.datasets.readers.bdd import DAY_NIGHT_CLASSES
 from tests.support import SUMMARY, changed, edited_copy, pycocotools_scores, weights
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from mmnight.config.expand import RECIPE_KEYS
 from mmnight.config.files import SHIPPED, shipped_configs
 from mmnight.config.flags import Flags
 from mmnight.config.recipe import Recipe
+from mmnight.config.schema import RECIPE_KEYS
 from mmnight.datasets.readers.bdd import DAY_NIGHT_CLASSES
 from mmnight.engine.config_checks import build_detector
 from mmnight.errors import UserError
@@ -144,7 +144,9 @@ def test_torchvision_weights_bring_their_resnet_style_and_normalisation_to_the_w
         ('cl_ewc_2way_bdd', {}, "Did you mean 'cl_ewc_2w_bdd'"),
         ('ewc_bdd', dict(preset='gpu'), 'Choose from: cpu'),
         ('ewc_bdd', dict(options={'contrastve.pairs': 2}), "Did you mean 'contrastive'"),
-        ('ewc_bdd', dict(options={'schedule.warm_up': 2}), 'Its keys are: warmup, decay'),
+        ('ewc_bdd', dict(options={'schedule.warm_up': 2}), 'unknown field `warm_up` - at `schedule`'),
+        ('ewc_bdd', dict(options={'pipeline.size': 640}), 'Expected `array`, got `int` - at `pipeline.size`'),
+        ('ewc_bdd', dict(options={'source.name': '../day'}), 'at `source.name`'),
         ('ewc_bdd', dict(options={'custom_hooks.4.pairs': 2}), 'no place for the option'),
         ('ewc_bdd', dict(targets=['a', 'b']), 'its own name'),
         ('ewc_bdd', dict(targets=['day=a']), 'its own name'),

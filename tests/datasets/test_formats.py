@@ -147,6 +147,13 @@ def test_yolo_paths_from_other_machines(tmp_path, data_yaml):
     assert content(root) == EXPECTED
 
 
+def test_a_yolo_split_may_join_folders_of_the_same_name(tmp_path):
+    root = formats.write_yolo(tmp_path / 'first', SPLITS, CLASSES)
+    formats.write_yolo(tmp_path / 'second', {'val': SPLITS['train']}, CLASSES)
+    rewrite(root, 'data.yaml', lambda text: text.replace('images/val', '[images/val, ../second/images/val]'))
+    assert [boxes for _, boxes in content(root)] == [boxes for *_, boxes in SPLITS['val'] + SPLITS['train']]
+
+
 def test_a_yolo_split_may_be_a_list_and_an_image_with_no_file_is_background(tmp_path):
     root = formats.write_yolo(tmp_path, SPLITS, CLASSES)
     (root / 'labels/val/empty.txt').unlink()

@@ -45,7 +45,8 @@ class _Split(NamedTuple):
 
 def open_folder(root: Path, files: Sequence[str]) -> DataSet | None:
     """Splits come from `train.txt` and `val.txt`, or else from folders. With neither, all is training."""
-    labels = {_frame(file[:-4]): file for file in files if file.lower().endswith('.xml')}
+    # Reversed, so that a file under Annotations/ wins over a stray one beside its image.
+    labels = {_frame(file[:-4]): file for file in reversed(files) if file.lower().endswith('.xml')}
     images = {_frame(file): file for file in files if is_image(file)}
     likely = (file for frame, file in labels.items() if frame in images or _KIND_FOLDER.search(file))
     if not any(b'<annotation' in (root / file).read_bytes() for file in itertools.islice(likely, _MOST_FILES_OPENED)):
@@ -59,7 +60,7 @@ def open_folder(root: Path, files: Sequence[str]) -> DataSet | None:
 
 
 def _frame(file: str) -> str:
-    return image_key(_KIND_FOLDER.sub('', file))
+    return _KIND_FOLDER.sub('', image_key(file))
 
 
 def _listed(root: Path, files: Sequence[str], labels: Mapping[str, str]) -> dict[str, _Split]:
@@ -75,7 +76,7 @@ def _listed(root: Path, files: Sequence[str], labels: Mapping[str, str]) -> dict
         raise UserError(f'{root} holds several VOC data sets, under {" and ".join(bases[:3])}. Give the folder of one.')
     (base,) = bases
     frames = {
-        split: [base + _frame(line.strip()) for line in read_text(root / file).splitlines() if line.strip()]
+        split: [base + _frame(line) for line in read_text(root / file).splitlines() if line.strip()]
         for split, file in lists[base].items()
     }
     held_out = set(frames.get('val', ()))

@@ -69,10 +69,9 @@ def _refuse(message: str) -> Records:
 
 
 def _locate(yaml_file: Path, base: str, entry: str) -> Path | None:
-    """A split's folder or list. Paths are often those of the machine that wrote them, so their end is enough.
+    """A split's folder or list: as written or, since that is often a path on another machine, by its end.
 
-    What lies beside the file wins, so that a copy of a data set is read and not its original. A folder of
-    images need not exist, if its labels do.
+    A folder of images need not exist, if its labels do.
     """
     entry, base = entry.strip().replace('\\', '/'), base.strip().replace('\\', '/')
     parts = posixpath.normpath(entry).split('/')
@@ -80,7 +79,7 @@ def _locate(yaml_file: Path, base: str, entry: str) -> Path | None:
     beside = [home.joinpath(*parts[start:]) for start in range(len(parts)) if parts[start] not in ('', '..')]
     as_written = [home / Path(base).expanduser() / entry, home / entry]
     specific = [path for path in beside if path.relative_to(home).parts != ('images',) or parts == ['images']]
-    return next((path for path in [*specific, *as_written] if path.exists() or _labels_of(path).is_dir()), None)
+    return next((path for path in [*as_written, *specific] if path.exists() or _labels_of(path).is_dir()), None)
 
 
 def _labels_of(folder: Path) -> Path:
@@ -124,7 +123,11 @@ def _read(yaml_file: Path, split: str, places: Sequence[Path], classes: Mapping[
     """As YOLO has it, an image with no label file is background, unless no image of the split has one."""
     frames: dict[str, _Frame] = {}
     for place in places:
-        prefix = f'{os.path.relpath(place, os.path.commonpath(places))}/' if len(places) > 1 else ''
+        prefix = (
+            f'{os.path.relpath(place.resolve(), os.path.commonpath([p.resolve() for p in places]))}/'
+            if len(places) > 1
+            else ''
+        )
         frames |= {prefix + name: frame for name, frame in _frames(place).items()}
     frames = dict(sorted(frames.items(), key=lambda item: image_key(item[0])))
     paths = [frame.image for frame in frames.values()]
