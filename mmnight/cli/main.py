@@ -1,6 +1,7 @@
 """Runs one command, and turns a user's mistake into one message."""
 
 import argparse
+import io
 import json
 import logging
 import sys
@@ -20,6 +21,8 @@ These scenes are synthetic, so the scores say nothing about real roads. For real
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors='backslashreplace')  # a class name may not fit the terminal's encoding
     logger, handler = logging.getLogger('mmnight'), logging.StreamHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

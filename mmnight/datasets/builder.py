@@ -59,7 +59,7 @@ class RecordsBuilder:
     def _label(self, name: str) -> int:
         if (key := class_key(name)) not in self._labels:
             self._labels[key] = len(self._classes)
-            self._classes.append(name.strip())
+            self._classes.append(' '.join(name.split()))
         return self._labels[key]
 
 

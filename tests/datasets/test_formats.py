@@ -111,6 +111,13 @@ def test_files_as_windows_and_macos_leave_them(tmp_path, layout):
     assert [(name.lower(), boxes) for name, boxes in content(root)] == EXPECTED
 
 
+@pytest.mark.parametrize(('layout', 'pattern'), [('yolo', 'data.yaml'), ('voc', '*.txt')])
+def test_an_export_that_left_its_index_empty_is_an_error(tmp_path, layout, pattern):
+    rewrite(WRITERS[layout](tmp_path, SPLITS, CLASSES), pattern, lambda text: '')
+    with pytest.raises(UserError, match=r'data\.yaml is not|lists no images'):
+        open_dataset(tmp_path)
+
+
 def test_a_folder_in_two_formats_says_so_and_a_prefix_chooses(tmp_path):
     formats.write_coco(formats.write_yolo(tmp_path, SPLITS, CLASSES), SPLITS, CLASSES, images='images/{}')
     with pytest.raises(UserError, match='several formats: coco and yolo'):
@@ -122,7 +129,7 @@ def test_coco_keeps_crowds_and_mask_areas_and_finds_windows_paths(tmp_path):
     root = formats.write_coco(tmp_path, SPLITS, CLASSES)
     labels = root / 'annotations/instances_val2017.json'
     document = json.loads(labels.read_text())
-    document['annotations'][0].update(iscrowd=1, area=7)
+    document['annotations'][0].update(iscrowd=1.0, area=7)
     for image in document['images']:
         image['file_name'] = f'C:\\data\\val2017\\{image["file_name"]}'
     write_json(labels, document)
@@ -137,6 +144,7 @@ def test_coco_keeps_crowds_and_mask_areas_and_finds_windows_paths(tmp_path):
     [
         'train: ../train/images\nval: ../val/images\ntest: ../test/images\nnames: {names}',
         'path: /content/elsewhere\ntrain: train/images\nvalid: val/images/\ntest:\nnames: {numbered}',
+        'train: train/images\rval: val/images\rnames: {names}',
         'train: C:\\data\\train\\images\nval: [C:\\data\\val\\images]\nnames: {names}',
     ],
 )

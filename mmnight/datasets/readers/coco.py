@@ -38,7 +38,7 @@ class _Annotation(Struct, gc=False):
     category_id: int
     bbox: list[float] | None = None
     area: float | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
 
 
 class _Document(Struct):

@@ -79,6 +79,8 @@ def _listed(root: Path, files: Sequence[str], labels: Mapping[str, str]) -> dict
         split: [base + _frame(line) for line in read_text(root / file).splitlines() if line.strip()]
         for split, file in lists[base].items()
     }
+    if not any(frames.values()):
+        raise UserError(f'{root / min(lists[base].values())} lists no images.')
     held_out = set(frames.get('val', ()))
     frames.setdefault('train', [frame for frame in frames.get('trainval', ()) if frame not in held_out])
     return {split: _Split(base, listed) for split, listed in frames.items() if listed}

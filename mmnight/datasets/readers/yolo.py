@@ -22,7 +22,7 @@ FORMAT = 'yolo'
 UNKNOWN_SIZE = (1, 1)
 SUFFIXES = ('.yaml', '.yml')
 _SPLIT_KEYS = {'train': ('train',), 'val': ('val', 'valid', 'validation'), 'test': ('test',)}
-_NAMES_KEY = re.compile(rb'(?m)^(\xef\xbb\xbf)?names\s*:')
+_NAMES_KEY = re.compile(rb'(^|[\r\n]|\xef\xbb\xbf)names\s*:')
 _LARGEST_SHARE = 1.5  # a box may leave its image a little; beyond this its numbers are pixels
 
 
@@ -34,7 +34,8 @@ class _Frame(NamedTuple):
 
 
 def open_folder(root: Path, files: Sequence[str]) -> DataSet | None:
-    found = [f for f in files if f.lower().endswith(SUFFIXES) and _NAMES_KEY.search((root / f).read_bytes())]
+    candidates = [file for file in files if file.lower().endswith(SUFFIXES)]
+    found = [f for f in candidates if Path(f).stem.lower() == 'data' or _NAMES_KEY.search((root / f).read_bytes())]
     if len(found) > 1:
         raise UserError(f'{root} holds several YOLO data sets: {", ".join(found[:4])}. Give the path of one file.')
     return open_file(root / found[0]) if found else None
@@ -61,6 +62,8 @@ def open_file(path: Path) -> DataSet:
             splits[split] = partial(_refuse, f"{path} has its {split} split at '{entry}', which does not exist.")
         elif any(places):
             splits[split] = partial(_read, path, split, [place for place in places if place], classes)
+    if not splits:
+        raise UserError(f"{path} names no 'train' or 'val' images.")
     return DataSet(FORMAT, splits)
 
 
