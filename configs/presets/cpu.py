@@ -5,7 +5,7 @@ scale = dict(
     after_burn_in=1000 / 14_000,
     epoch_iters=dict(burn_in=300, after_burn_in=120),  # for configs that count in epochs
     rates=6e-4 / 0.025,
-    cyclical_rates=0.15,
+    cyclical_rates=dict(with_backbone=0.05, without=0.15),  # AdamW at 0.15 wrecks a pretrained backbone
     betas=2,  # beta counts cycles against the short side, so the same look at half the size needs twice the beta
 )
 optimizer = dict(type='AdamW', weight_decay=0.05)

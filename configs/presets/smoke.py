@@ -5,7 +5,7 @@ scale = dict(
     after_burn_in=4 / 14_000,
     epoch_iters=dict(burn_in=1, after_burn_in=1),
     rates=1e-3 / 0.025,
-    cyclical_rates=0.15,
+    cyclical_rates=dict(with_backbone=0.05, without=0.15),
     betas=5,
 )
 optimizer = dict(type='AdamW', weight_decay=0.05)

@@ -26,7 +26,7 @@ def apply_preset(recipe: Dict, name: str) -> Dict:
     recipe = merged(recipe, overlay)
 
     _shorten(recipe, scale)
-    _scale_rates(recipe, scale['cyclical_rates' if recipe['schedule']['half_cycle'] else 'rates'], optimizer)
+    _scale_rates(recipe, _rate_factor(recipe, scale), optimizer)
     if 'fourier' in recipe:
         recipe['fourier']['betas'] = tuple(
             np.minimum(1, np.ravel(recipe['fourier']['betas']) * scale['betas']).tolist()
@@ -45,6 +45,13 @@ def _shorten(recipe: Dict, scale: Dict) -> None:
         for key in _ITERATION_KEYS:
             if part.get(key):
                 part[key] = max(2, round(part[key] * share))
+
+
+def _rate_factor(recipe: Dict, scale: Dict) -> float:
+    if not recipe['schedule']['half_cycle']:
+        return scale['rates']
+    paths = [path for stage in recipe.get('stages') or () for path in stage['train']] or ['backbone']
+    return scale['cyclical_rates']['with_backbone' if any(path.startswith('backbone') for path in paths) else 'without']
 
 
 def _scale_rates(recipe: Dict, factor: float, optimizer: Dict) -> None:
