@@ -10,7 +10,7 @@ from mmnight.apis.resolving import Start, resolve
 from mmnight.config.merging import Dict
 from mmnight.config.recipe import Recipe
 from mmnight.engine import data_checks
-from mmnight.engine.checkpoints import meta_of, resume_checkpoints
+from mmnight.engine.checkpoints import meta_of
 from mmnight.engine.config_checks import check_training
 from mmnight.engine.held_out import require_held_out
 from mmnight.engine.identity import identity_of
@@ -62,8 +62,8 @@ def plan(recipe: Recipe, work_dir: Path, checkpoint: str | Path | None, resume: 
         runs.append(run)
 
     require_held_out([i for run in runs for i in run.training], [i for run in runs for i in run.scored])
-    finished = [place for place, run in enumerate(runs) if run.folder.finished]
-    runs = runs[max(finished, default=0) :]
+    started = [place for place, run in enumerate(runs) if run.folder.started]
+    runs = runs[max(started, default=0) :]  # a run that has saved its weights no longer needs its parents
     _fetch_pretrained(runs[0])
     return runs
 
@@ -105,6 +105,5 @@ def _folder_for_parent(name: str, identity: Dict, work_dir: Path) -> RunFolder:
 def _fetch_pretrained(run: Run) -> None:
     """Download and try the pretrained weights, only if training will start from them."""
     pretrained = split_pretrained(run.config['model'])[1]
-    started = run.folder.finished or resume_checkpoints(run.folder.path)
-    if pretrained is not None and run.config['load_from'] is None and not started:
+    if pretrained is not None and run.config['load_from'] is None and not run.folder.started:
         load_pretrained(run.detector, pretrained)

@@ -13,6 +13,7 @@ from mmnight.config.domains import chosen, domain, has_domain_heads, main_domain
 from mmnight.config.merging import Dict
 from mmnight.config.pixels import follow_checkpoint
 from mmnight.config.recipe import Recipe
+from mmnight.config.schema import check_recipe
 from mmnight.datasets.domains import Domain
 from mmnight.datasets.names import match_classes
 from mmnight.engine.checkpoints import open_checkpoint
@@ -104,6 +105,7 @@ def _with_earlier_domains(recipe: Recipe, start: Start | None) -> Recipe:
     values['train_on'] = (values['train_on'] == 'new' and new) or chosen(values, 'train_on')
     earlier = {name: fields for name, fields in (start.scored if start else {}).items() if name in known}
     values['targets'] = earlier | values['targets']
+    check_recipe(values)  # names from a checkpoint become file names too
 
     needed = {*chosen(values, 'train_on'), *(recipe.values['targets'] if recipe.flags.targets else ())}
     needed |= {values['source']['name']} if recipe.flags.source else set()

@@ -31,6 +31,10 @@ class RunFolder:
     def finished(self) -> bool:
         return self.model.is_file() and (self.path / 'metrics.json').is_file()
 
+    @property
+    def started(self) -> bool:
+        return self.finished or bool(resume_checkpoints(self.path))
+
     def metrics(self) -> dict[str, Any]:
         return json.loads((self.path / 'metrics.json').read_bytes())
 

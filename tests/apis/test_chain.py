@@ -107,6 +107,14 @@ def test_a_run_broken_anywhere_in_its_chain_resumes_to_the_same_weights(
     assert not changed(weights(moved), weights(unbroken))
 
 
+def test_a_started_run_resumes_without_its_parent(train, tmp_path):
+    run = train('day_longer_bdd')
+    shutil.rmtree(tmp_path / 'work_dirs/day_only_bdd-smoke')
+    (run.work_dir / 'metrics.json').unlink()
+    assert train('day_longer_bdd', resume=True).metrics == run.metrics
+    assert folders(tmp_path) == ['day_longer_bdd-smoke']
+
+
 def test_a_diverging_run_stops_before_it_replaces_a_checkpoint(train, tmp_path):
     with pytest.raises(UserError, match=r'diverged.*Lower optim_wrapper\.optimizer\.lr'):
         train('day_only_bdd', cfg_options={'optim_wrapper.optimizer.lr': 1e30})

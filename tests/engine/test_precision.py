@@ -13,6 +13,12 @@ def test_auto_follows_the_cpu(monkeypatch, has_bf16, chosen):
     assert choose_precision('auto') == chosen
 
 
+def test_fp16_scales_both_losses_and_saves_the_scales(smoke, burn_in):
+    run = smoke('cl_ewc_2w_bdd', 'fp16', precision='fp16', from_checkpoint=burn_in / 'model.pth').work_dir
+    saved = torch.load(run / 'iter_4.pth', weights_only=True)
+    assert min(state['scaler']['scale'] for state in (saved['optimizer'], saved['contrastive_ewc']['optim'])) > 1
+
+
 @pytest.mark.parametrize('config', ['cl_ewc_2w_bdd', 'cl_ewc_2w_frcnn_bdd'])
 def test_bf16_covers_every_convolution_but_fishers_and_boxes_stay_fp32(smoke, config, monkeypatch):
     start = smoke(config.replace('cl_ewc_2w', 'day_only')).work_dir / 'model.pth'
