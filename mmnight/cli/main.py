@@ -1,22 +1,27 @@
 """Runs one command, and turns a user's mistake into one message."""
 
-import argparse
 import io
-import json
 import logging
 import sys
+from argparse import ArgumentParser
 from collections.abc import Sequence
-from typing import Any
 
-from mmnight import apis
-from mmnight.cli.arguments import build_parser
-from mmnight.cli.tables import print_inspection, print_scores, print_table
+from mmnight import __version__
+from mmnight.cli.commands import COMMANDS
 from mmnight.errors import UserError
 
-_NEXT_STEPS = """\
-These scenes are synthetic, so the scores say nothing about real roads. For real data, download BDD100K and run
-  mmnight inspect data/bdd100k
-  mmnight train cl_ewc_2w_bdd --source data/bdd100k --preset cpu    # on a GPU, leave out the preset"""
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog='mmnight', description='Make a detector work in a new driving domain without forgetting the old one.'
+    )
+    parser.add_argument('--version', action='version', version=f'mmnight {__version__}')
+    parsers = parser.add_subparsers(required=True, metavar='COMMAND')
+    for command in COMMANDS:
+        own = parsers.add_parser(command.__name__.rpartition('.')[2], help=command.__doc__, description=command.__doc__)
+        command.add_arguments(own)
+        own.set_defaults(run=command.run)
+    return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        _COMMANDS[args.command](args)
+        return args.run(args) or 0
     except (UserError, OSError) as error:
         print(f'mmnight: error: {error}', file=sys.stderr)
         return 1
@@ -36,61 +41,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         logger.removeHandler(handler)
-    return 0
-
-
-def _demo(args: argparse.Namespace) -> None:
-    demo = apis.demo(args.work_dir)
-    columns = [(domain, key) for domain in demo.after for key in ('AP', 'AP50')]
-    stages = {'before: burn-in on day labels': demo.before, 'after: contrastive learning, EWC': demo.after}
-    print_table(
-        ['', *(f'{domain} {key}' for domain, key in columns)],
-        [[stage, *(metrics[domain][key] for domain, key in columns)] for stage, metrics in stages.items()],
-    )
-    print(f'The detections are drawn in {demo.picture}\n\n{_NEXT_STEPS}')
-
-
-def _train(args: argparse.Namespace) -> None:
-    shared = _shared(args)
-    if args.auto_scale_lr:
-        shared['cfg_options']['auto_scale_lr.enable'] = True
-    own = {name: getattr(args, name) for name in ('from_checkpoint', 'resume', 'dry_run', 'seed')}
-    result = apis.train(args.config, **shared, **own)
-    if args.dry_run or result.metrics is None:
-        print('Everything checks out. Nothing was trained.')
-    else:
-        print_scores(result.metrics)
-        print(f'Weights, scores and predictions are in {result.work_dir}')
-
-
-def _test(args: argparse.Namespace) -> None:
-    result = apis.test(args.config, args.checkpoint, out=args.out, **_shared(args))
-    print_scores(result.metrics or {})
-    print(f'Scores and predictions are in {result.work_dir}')
-
-
-def _score(args: argparse.Namespace) -> None:
-    scores = apis.score(
-        args.labels, args.predictions, split=args.split, domain=args.domain, classes=args.classes, release=args.release
-    )
-    if args.json:
-        print(json.dumps(scores, indent=2))
-    else:
-        print_scores({args.domain or 'all': scores})
-
-
-def _inspect(args: argparse.Namespace) -> None:
-    report = apis.inspect(args.path, release=args.release)
-    if args.json:
-        print(json.dumps(report, indent=2))
-    else:
-        print_inspection(report)
-
-
-def _shared(args: argparse.Namespace) -> dict[str, Any]:
-    """The arguments that `train` and `test` have in common."""
-    shared = {name: getattr(args, name) for name in ('source', 'targets', 'classes', 'preset', 'work_dir', 'precision')}
-    return dict(shared, cfg_options=dict(args.cfg_options))
-
-
-_COMMANDS = dict(demo=_demo, train=_train, test=_test, score=_score, inspect=_inspect)

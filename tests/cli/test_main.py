@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mmnight.cli.arguments import build_parser
-from mmnight.cli.main import main
+from mmnight.cli.main import build_parser, main
 from tests.support import write_json
 
 TOOLS = Path(__file__).parents[2] / 'tools'
