@@ -1,16 +1,17 @@
 """Registers every part. In an MMDetection config: `custom_imports = dict(imports=['mmnight.plugin'])`."""
 
 from mmnight.datasets.dataset import DomainDataset
-from mmnight.datasets.sampler import PositionSampler
+from mmnight.datasets.sampler import PositionSampler, TurnSampler
 from mmnight.datasets.transforms import FourierStyleTransform, LoadFrame
 from mmnight.engine.hooks.checkpoint import ResumeCheckpointHook
 from mmnight.engine.hooks.contrastive_ewc import ContrastiveEWCHook
 from mmnight.engine.hooks.gradual_unfreeze import GradualUnfreezeHook
-from mmnight.engine.loops import ScoringLoop, TrainLoop
 from mmnight.engine.optim.cyclical import TriangularLR
 from mmnight.engine.optim.per_layer import PerLayerLRConstructor
 from mmnight.engine.precision import PrecisionOptimWrapper
 from mmnight.engine.runner import DomainRunner
+from mmnight.engine.scoring_loop import ScoringLoop
+from mmnight.engine.train_loop import TrainLoop
 from mmnight.evaluation.metric import DomainMetric
 from mmnight.models.domain_heads import DomainHeadRoIHead
 from mmnight.models.yolof_head import StableYOLOFHead
@@ -34,6 +35,7 @@ __all__ = [
     'StableYOLOFHead',
     'TrainLoop',
     'TriangularLR',
+    'TurnSampler',
 ]
 
 allow_stock_checkpoints()

@@ -35,6 +35,12 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """Those that a killed process left. No other process may be writing there."""
+    for partial in folder.rglob('.*.partial'):
+        partial.unlink()
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     with atomic_file(path) as file:
         file.write(content)

@@ -6,7 +6,6 @@ start_from = 'faster_rcnn_bdd'
 model = dict(roi_head=dict(type='DomainHeadRoIHead'))
 train_on = 'new'  # the targets that have no head yet, or else the last
 score_on = 'all'
-train_cfg = dict(val_at_start=True)
 train_dataloader = dict(batch_size=16)
 auto_scale_lr = dict(base_batch_size=16)
 

@@ -11,7 +11,7 @@ val_dataloader = dict(batch_size=4, num_workers='auto')
 
 default_hooks = dict(
     logger=dict(type='LoggerHook', interval=50, interval_exp_name=100_000, log_metric_by_epoch=False),
-    checkpoint=dict(type='ResumeCheckpointHook', interval=500, max_keep_ckpts=2),
+    checkpoint=dict(type='ResumeCheckpointHook', interval=500, minutes=10, max_keep_ckpts=2),
 )
 log_level = 'INFO'
 log_processor = dict(window_size=50, by_epoch=False)

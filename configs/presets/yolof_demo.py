@@ -7,6 +7,7 @@ val_dataloader = dict(batch_size=16, num_workers=0)
 default_hooks = dict(logger=dict(interval=100))
 pipeline = dict(size=(224, 128), shift=8)
 contrastive = dict(pairs=8, size=(112, 64), fisher_images=64, hidden=128, embedding=32)
+anchors = dict(scales=[1.5, 3, 6], long_side=224)
 model = dict(
     data_preprocessor=dict(std=[58.0, 58.0, 58.0], pad_size_divisor=8),
     backbone=dict(
@@ -26,7 +27,7 @@ model = dict(
         in_channels=48,
         num_cls_convs=1,
         num_reg_convs=1,
-        anchor_generator=dict(strides=[8], scales=[1.5, 3, 6]),
+        anchor_generator=dict(strides=[8], scales=None),
         bbox_coder=dict(ctr_clamp=8),
     ),
     test_cfg=dict(nms=dict(iou_threshold=0.5)),

@@ -3,6 +3,7 @@
 _base_ = 'smoke.py'
 
 pipeline = dict(shift=4)
+anchors = dict(scales=[0.5, 1.5, 4], long_side=160)
 model = dict(
     data_preprocessor=dict(std=[58.0, 58.0, 58.0]),
     backbone=dict(num_stages=3, strides=(1, 2, 2), dilations=(1, 1, 1), out_indices=(2,)),
@@ -11,7 +12,7 @@ model = dict(
         in_channels=16,
         num_cls_convs=1,
         num_reg_convs=1,
-        anchor_generator=dict(strides=[16], scales=[0.5, 1.5, 4]),
+        anchor_generator=dict(strides=[16], scales=None),
         bbox_coder=dict(ctr_clamp=16),
     ),
     test_cfg=dict(score_thr=0, nms_pre=100),

@@ -9,6 +9,7 @@ from typing import Any
 from torch import Tensor, nn
 
 import mmnight.plugin  # noqa: F401  (registers the parts that configs name)
+from mmnight.config.anchors import with_anchors
 from mmnight.config.domains import chosen, domain, has_domain_heads, main_domain
 from mmnight.config.merging import Dict
 from mmnight.config.pixels import follow_checkpoint
@@ -66,6 +67,8 @@ def resolve(recipe: Recipe, start: Start | None, training: bool) -> tuple[Dict, 
     """The checked config, and its detector with random weights."""
     if start is not None and start.config is not None:
         recipe = replace(recipe, values=_following(recipe.values, start.config['model'], start.scored))
+    trained_model = start.config['model'] if start and start.config else None
+    recipe = replace(recipe, values=with_anchors(recipe.values, trained_model, from_scratch=start is None))
     heads: Heads = {}
     if recipe.is_resolved:
         _require_same_classes(recipe, start)

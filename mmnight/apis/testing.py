@@ -3,16 +3,21 @@
 import itertools
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from mmnight.apis.resolving import Start, resolve
 from mmnight.apis.result import Result
 from mmnight.config.flags import Flags
+from mmnight.config.merging import Dict
 from mmnight.config.recipe import Recipe
+from mmnight.datasets.readers import reading_once
 from mmnight.engine import data_checks
+from mmnight.engine.failures import explained
 from mmnight.engine.inputs import scored_inputs
 from mmnight.engine.machine import log_machine
+from mmnight.engine.ranks import joined, on_first_rank
 from mmnight.engine.run_folder import RunFolder
 from mmnight.engine.runner import build_runner
 from mmnight.errors import UserError
@@ -42,29 +47,40 @@ def test(
 
     The other arguments are as for `train`.
     """
-    recipe = Recipe.load(config, Flags(source, targets, classes, preset, None, precision, cfg_options or {}))
+    flags = Flags(source, targets, classes, preset, None, precision, cfg_options or {})
+
+    def prepare(lock: ExitStack) -> tuple[Dict, RunFolder]:
+        recipe = Recipe.load(config, flags)
+        plain = _checked_config(recipe, checkpoint, out)
+        folder = RunFolder(Path(work_dir).expanduser()) if work_dir else _first_free(recipe.run_name)
+        lock.enter_context(folder.locked())
+        if not folder.is_free() or folder.identity() is not None:
+            raise UserError(f'{folder.path} holds a run or its scores. Give another --work-dir, or none.')
+        return plain, folder
+
+    with joined(), reading_once(), ExitStack() as lock:
+        plain, folder = on_first_rank(lambda: prepare(lock))
+        with explained(folder.path):
+            build_runner(dict(plain, work_dir=str(folder.path))).test()
+        return Result(folder.path, on_first_rank(folder.metrics))
+
+
+def _checked_config(recipe: Recipe, checkpoint: str | Path, out: str | Path | None) -> Dict:
     plain, _ = resolve(recipe, Start.open(checkpoint), training=False)
     plain.update(val_dataloader=plain['test_dataloader'], val_evaluator=plain['test_evaluator'], resume=False)
     if out is not None:
         if Path(out).exists() or Path(out).suffix not in ('.pkl', '.pickle'):
             raise UserError(f'--out needs the name of a new .pkl file, not {out}.')
         plain['val_evaluator'] = [plain['val_evaluator'], dict(type='DumpDetResults', out_file_path=str(out))]
-
     log_machine(plain)
     scored = scored_inputs(plain)
     data_checks.require_scores(scored)
+    data_checks.require_labels_fit_images(scored)
     for item in scored:
-        data_checks.require_labels_fit_images(item)
         log.info('%s', data_checks.describe(item))
-
-    folder = RunFolder(Path(work_dir).expanduser()) if work_dir else _first_free(f'work_dirs/{recipe.run_name}-test')
-    with folder.locked(wait=False):
-        if not folder.is_free() or folder.identity() is not None:
-            raise UserError(f'{folder.path} holds a run or its scores. Give another --work-dir, or none.')
-        build_runner(dict(plain, work_dir=str(folder.path))).test()
-    return Result(folder.path, folder.metrics())
+    return plain
 
 
-def _first_free(name: str) -> RunFolder:
-    paths = (Path(f'{name}{number if number > 1 else ""}') for number in itertools.count(1))
+def _first_free(run_name: str) -> RunFolder:
+    paths = (Path(f'work_dirs/{run_name}-test{number if number > 1 else ""}') for number in itertools.count(1))
     return RunFolder(next(path for path in paths if not path.exists()))

@@ -38,7 +38,7 @@ def add_run_flags(parser: ArgumentParser, work_dir_help: str) -> None:
     add('--work-dir', metavar='DIR', help=work_dir_help)
     add_precision(parser)
     add('--amp', dest='precision', action='store_const', const='auto', help='the same as --precision auto')
-    add('--launcher', choices=('none',), default='none', help='mmnight runs in one process')
+    add('--launcher', choices=('none', 'pytorch'), help='has no effect: ranks that torchrun starts find each other')
 
 
 def add_release_and_json(parser: ArgumentParser) -> None:

@@ -2,13 +2,16 @@
 
 import io
 import logging
+import os
+import signal
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from contextlib import nullcontext, redirect_stdout
 
 from mmnight import __version__
 from mmnight.cli.commands import COMMANDS
-from mmnight.errors import UserError
+from mmnight.errors import ReportedByFirstRankError, Stopped, UserError
 
 
 def build_parser() -> ArgumentParser:
@@ -28,16 +31,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')  # a class name may not fit the terminal's encoding
+    first_rank = os.environ.get('RANK', '0') == '0' or 'LOCAL_RANK' not in os.environ
     logger, handler = logging.getLogger('mmnight'), logging.StreamHandler()
     logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO if first_rank else logging.WARNING)
+    logging.raiseExceptions = False  # on a full disk, each line of the log would print a traceback
     try:
-        return args.run(args) or 0
+        with nullcontext() if first_rank else redirect_stdout(io.StringIO()):
+            return args.run(args) or 0
+    except ReportedByFirstRankError:
+        return 1
     except (UserError, OSError) as error:
         print(f'mmnight: error: {error}', file=sys.stderr)
         return 1
+    except Stopped as stop:
+        logger.info('mmnight: saved and stopped. The same command goes on with --resume.')
+        return 128 + stop.signal
     except KeyboardInterrupt:
-        print('\nmmnight: interrupted. Training goes on from its last checkpoint with --resume.', file=sys.stderr)
-        return 130
+        logger.info('\nmmnight: interrupted.')
+        return 128 + signal.SIGINT
     finally:
         logger.removeHandler(handler)

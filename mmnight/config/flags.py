@@ -23,14 +23,18 @@ class Flags:
     seed: int | None = None
     precision: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    accumulate: int | None = None
 
 
 def with_flags(values: Dict, flags: Flags) -> Dict:
-    """Apply the flags that name data, the seed and the precision."""
+    """Apply the flags that name data, the seed, the precision and accumulation."""
     if flags.seed is not None and not 0 <= flags.seed < 2**32:
         raise UserError(f'The seed must be from 0 to {2**32 - 1}.')
+    if flags.accumulate is not None and flags.accumulate < 1:
+        raise UserError('--accumulate must be 1 or more.')
     given = {
         'source.path': flags.source and str(flags.source),
+        'train_cfg.accumulate': flags.accumulate,
         'randomness.seed': flags.seed,
         'optim_wrapper.precision': flags.precision,
     }

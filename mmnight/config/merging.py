@@ -46,3 +46,7 @@ def nested_dicts(node: Any) -> Iterator[Dict]:
     if isinstance(node, list | tuple):
         for child in node:
             yield from nested_dicts(child)
+
+
+def keys_in(node: Any) -> set[str]:
+    return {key for part in nested_dicts(node) for key in part if isinstance(key, str)}

@@ -7,6 +7,7 @@ from mmnight.config.merging import Dict, merged, nested_dicts
 from mmnight.errors import UserError
 
 _ITERATION_KEYS = ('max_iters', 'val_interval', 'warmup', 'half_cycle', 'end_iter', 'window')
+_CYCLE = 4000  # iterations, as in _base_/cyclical.py
 
 
 def apply_preset(recipe: Dict, name: str) -> Dict:
@@ -35,12 +36,12 @@ def apply_preset(recipe: Dict, name: str) -> Dict:
 
 
 def _shorten(recipe: Dict, scale: Dict) -> None:
-    """A run counted in epochs keeps their number. Each becomes a fixed length, and a cycle of 4,000 fits in it."""
+    """A run counted in epochs keeps their number. Each becomes a fixed length, and a cycle fits in it."""
     stage = 'after_burn_in' if recipe['start_from'] else 'burn_in'
     share = scale[stage]
     if recipe['train_cfg']['max_iters'] is None:
         recipe['train_cfg']['epoch_iters'] = scale['epoch_iters'][stage]
-        share = scale['epoch_iters'][stage] / 4000
+        share = scale['epoch_iters'][stage] / _CYCLE
     for part in nested_dicts([recipe['train_cfg'], recipe['schedule'], recipe.get('stages')]):
         for key in _ITERATION_KEYS:
             if part.get(key):
@@ -51,7 +52,7 @@ def _rate_factor(recipe: Dict, scale: Dict) -> float:
     if not recipe['schedule']['half_cycle']:
         return scale['rates']
     paths = [path for stage in recipe.get('stages') or () for path in stage['train']] or ['backbone']
-    return scale['cyclical_rates']['with_backbone' if any(path.startswith('backbone') for path in paths) else 'without']
+    return scale['cyclical_rates']['with_backbone' if 'backbone' in {p.partition('.')[0] for p in paths} else 'without']
 
 
 def _scale_rates(recipe: Dict, factor: float, optimizer: Dict) -> None:

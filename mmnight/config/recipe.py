@@ -12,13 +12,8 @@ from mmnight.config.merging import Dict, merged, with_options
 from mmnight.config.pixels import follow_backbone_weights
 from mmnight.config.presets import apply_preset
 from mmnight.config.schema import RECIPE_KEYS, check_recipe
-from mmnight.errors import UserError, suggestion
-
-# Plain keys that a config need not have, and that an option may add.
-_OPTIONAL_KEYS = (
-    *('activation_checkpointing', 'compile', 'custom_hooks', 'efficient_conv_bn_eval', 'experiment_name'),
-    *('param_scheduler', 'test_dataloader', 'val_evaluator', 'work_dir'),
-)
+from mmnight.config.spelling import check_options, check_sections
+from mmnight.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -40,11 +35,12 @@ class Recipe:
             )
         if 'source' not in values and (flags.source or flags.targets or flags.classes or flags.preset):
             raise UserError(f'{path} is already resolved: give the data and the preset to its original.')
+        check_sections(values)
         if flags.preset:
             check_recipe(values)
             values = apply_preset(values, flags.preset)
         values = merged(values, inherited or {})
-        _check_options(values, flags.options)
+        check_options(values, flags.options)
         values = with_options(values, {key: value for key, value in flags.options.items() if not _indexes_list(key)})
         if 'source' in values:
             check_recipe(values)
@@ -79,7 +75,9 @@ class Recipe:
                 init_cfg=own['model'].get('init_cfg'), backbone=dict(init_cfg=own['model']['backbone'].get('init_cfg'))
             ),
         )
-        flags = Flags(preset=self.flags.preset, seed=self.flags.seed, options=own['parent'])
+        flags = Flags(
+            preset=self.flags.preset, seed=self.flags.seed, options=own['parent'], accumulate=self.flags.accumulate
+        )
         parent = Recipe.load(path, flags, inherited)
         added = set(self.targets_in_file) - set(parent.targets_in_file)
         if len(added) == len(self.targets_in_file):
@@ -98,10 +96,3 @@ class Recipe:
 def _indexes_list(key: str) -> bool:
     """Such an option must wait until the lists have been made."""
     return key.partition('.')[0] not in RECIPE_KEYS and any(part.isdigit() for part in key.split('.'))
-
-
-def _check_options(values: Dict, options: Mapping[str, Any]) -> None:
-    known = [*values, *_OPTIONAL_KEYS]
-    for key in options:
-        if (first := key.partition('.')[0]) not in known:
-            raise UserError(f"This config has no key '{first}'.{suggestion(first, known)}")

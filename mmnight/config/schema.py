@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from mmnight.config.merging import Dict
-from mmnight.errors import UserError
+from mmnight.config.merging import Dict, keys_in
+from mmnight.errors import UserError, key_suggestion
 
 _Count = Annotated[int, Meta(ge=0)]
 _Size = Annotated[int, Meta(gt=0)]
@@ -45,9 +45,15 @@ class _Stage(Struct):
     train: tuple[str, ...]
 
 
+class _Anchors(_Closed):
+    scales: tuple[float, ...]
+    long_side: _Size
+
+
 class _Length(Struct):
     max_iters: _Count | None
     max_epochs: _Count = 0
+    accumulate: _Size = 1
 
 
 class _Recipe(Struct):
@@ -60,6 +66,7 @@ class _Recipe(Struct):
     score_on: str | tuple[str, ...]
     pipeline: _Pipeline
     schedule: _Schedule
+    anchors: _Anchors | None = None
     fourier: _Fourier | None = None
     contrastive: dict[str, Any] = {}
     translated: str | None = None
@@ -79,4 +86,5 @@ def check_recipe(values: Dict) -> None:
     try:
         msgspec.convert(values, _Config)
     except msgspec.ValidationError as error:
-        raise UserError(f'The config is not valid: {str(error).replace("$.", "")}.') from None
+        hint = key_suggestion(error, keys_in(values))
+        raise UserError(f'The config is not valid: {str(error).replace("$.", "")}.{hint}') from None

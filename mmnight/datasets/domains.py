@@ -14,7 +14,7 @@ from mmnight.datasets.class_maps import ClassMap, members, require_known
 from mmnight.datasets.readers import bdd, open_dataset, split_format, voc
 from mmnight.datasets.readers.base import DataSet
 from mmnight.datasets.records import Records
-from mmnight.errors import UserError
+from mmnight.errors import UserError, key_suggestion
 
 _CAMERA_SETS = {'all': voc.IDD_CAMERAS, 'non_hq': voc.IDD_CAMERAS[:-1]}
 
@@ -52,7 +52,10 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         try:
             return msgspec.convert(dict(spec), cls)
         except msgspec.ValidationError as error:
-            raise UserError(f"The domain '{spec.get('name', '')}' is not valid: {error}.") from None
+            hint = key_suggestion(
+                error, (key for kind in (cls, BddFilter, IddFilter) for key in kind.__struct_fields__)
+            )
+            raise UserError(f"The domain '{spec.get('name', '')}' is not valid: {error}.{hint}") from None
 
     def exists(self) -> bool:
         return split_format(self.path)[1].exists()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from mmnight.errors import UserError
+from mmnight.limits import MOST_PIXELS
 
 Pixels = NDArray[np.uint8]
 T = TypeVar('T')
@@ -24,6 +25,7 @@ class DamagedImageError(UserError):
 
 
 def read_image(path: str) -> Pixels:
+    image_size(path)  # refuses one that is too large to decode
     try:
         image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
     except (OSError, cv2.error):
@@ -37,8 +39,12 @@ def image_size(path: str) -> tuple[int, int]:
     """Width and height as decoded, with any EXIF rotation, from the file's header alone."""
     try:
         with Image.open(path) as image:
+            if image.width * image.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
             turned = 'exif' in image.info and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
             return image.size[::-1] if turned else image.size
+    except Image.DecompressionBombError:
+        raise DamagedImageError(f'{path} is over the limit of {MOST_PIXELS:,} pixels. Scale it down.') from None
     except OSError:
         raise DamagedImageError.at(path) from None
 

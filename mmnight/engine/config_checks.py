@@ -10,12 +10,14 @@ from mmengine.config import ConfigDict
 from mmengine.logging import MMLogger
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DefaultScope
+from mmengine.runner import LogProcessor, Runner
 from torch import nn
 from torch.utils.data import DataLoader
 
-from mmnight.config.merging import Dict
+from mmnight.config.merging import Dict, keys_in
 from mmnight.engine.hooks.stateful import StatefulHook
-from mmnight.errors import UserError
+from mmnight.engine.ranks import own_share
+from mmnight.errors import UserError, key_suggestion
 from mmnight.models.pretrained import split_pretrained
 
 
@@ -34,8 +36,12 @@ def check_training(plain: Dict, detector: nn.Module) -> None:
         raise UserError(
             'Exact resuming needs PositionSampler and no batch_sampler. Leave them unset in train_dataloader.'
         )
+    own_share(config.train_dataloader.batch_size, 'train_dataloader.batch_size')
     with _building(config, 'train_cfg'):
-        inspect.signature(LOOPS.get(config.train_cfg.pop('type'))).bind(None, None, **config.train_cfg)
+        inspect.signature(LOOPS.get(config.train_cfg.pop('type'))).bind_partial(None, None, **config.train_cfg)
+    with _building(config, 'logging and seed'):
+        inspect.signature(Runner.set_randomness).bind_partial(None, **config.randomness)
+        inspect.signature(LogProcessor).bind_partial(**config.log_processor)
     with _building(config, 'optim_wrapper'):
         wrapper = build_optim_wrapper(detector, config.optim_wrapper)
     with _building(config, 'param_scheduler'):
@@ -64,7 +70,8 @@ def _building(config: ConfigDict, section: str) -> Iterator[None]:
         with DefaultScope.overwrite_default_scope(config.default_scope), _quiet():
             yield
     except (AssertionError, KeyError, TypeError, ValueError) as error:
-        raise UserError(f"The config's {section} cannot be built. {type(error).__name__}: {error}") from None
+        cause = f'{type(error).__name__}: {str(error).rstrip(".")}.{key_suggestion(error, keys_in(config))}'
+        raise UserError(f"The config's {section} cannot be built. {cause}") from None
 
 
 @contextmanager

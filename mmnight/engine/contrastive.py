@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from mmengine.dist import get_world_size
 from mmengine.registry import OPTIMIZERS
 from torch import Tensor, nn
 
 from mmnight.engine.precision import PrecisionOptimWrapper
+from mmnight.engine.replicas import AllRows, average_statistics, replicated
 from mmnight.methods.byol import Siamese, contrastive_loss, spread
 from mmnight.methods.ewc import EWC
 
@@ -16,7 +18,10 @@ def trainable(module: nn.Module) -> list[Tensor]:
 
 
 class ContrastiveLearner:
-    """Trains a Siamese network on (1 - lambda) L_CL + lambda L_EWC, the unsupervised terms of eq. 2."""
+    """Trains a Siamese network on (1 - lambda) L_CL + lambda L_EWC, the unsupervised terms of eq. 2.
+
+    Each rank encodes its own pairs and projects those of all, so the projectors normalise by the global batch.
+    """
 
     def __init__(
         self,
@@ -27,7 +32,11 @@ class ContrastiveLearner:
         key_momentum: float,
         symmetric: bool,
     ) -> None:
+        if get_world_size() > 1:
+            for branch in (siamese.query, siamese.key):
+                branch.projector.register_forward_pre_hook(lambda _, features: AllRows.apply(*features))
         self.siamese = siamese
+        self.embed = replicated(siamese)
         self.encoder = siamese.query.encoder
         self.ewc = EWC(trainable(self.encoder) if ewc_lambda else [])
         self.optim = PrecisionOptimWrapper(
@@ -43,15 +52,16 @@ class ContrastiveLearner:
         if pairs is not None:
             day, twin = pairs
             with self.optim.optim_context(self.siamese):
-                q, t = self.siamese(day, twin)
+                q, t = self.embed(day, twin)
                 terms['loss_cl'] = contrastive_loss(q, t)
                 if self.symmetric:
-                    terms['loss_cl'] = (terms['loss_cl'] + contrastive_loss(*self.siamese(twin, day))) / 2
+                    terms['loss_cl'] = (terms['loss_cl'] + contrastive_loss(*self.embed(twin, day))) / 2
             terms['spread'] = spread(t)
         if self.ewc_lambda:
             terms['loss_ewc'] = self.ewc(trainable(self.encoder))
         loss = (1 - self.ewc_lambda) * terms.get('loss_cl', 0) + self.ewc_lambda * terms.get('loss_ewc', 0)
         self.optim.update_params(loss)
+        average_statistics(self.siamese)
         self.siamese.update_key(self.key_momentum)
         return {name: term.detach() for name, term in terms.items()}
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mmnight.datasets.class_maps import members
+from mmnight.datasets.images import image_size
 from mmnight.datasets.names import class_key, match_classes
 from mmnight.datasets.summary import outside_image, read_sizes, summarise, wrong_size
 from mmnight.engine.inputs import Input
@@ -39,13 +40,20 @@ def require_scores(scored: Sequence[Input]) -> None:
         raise UserError(scored[0].domain.why_empty())
 
 
-def require_labels_fit_images(item: Input) -> None:
+def require_labels_fit_images(inputs: Sequence[Input]) -> None:
     """Measure each image whose labels give a size. Where they give none, a few show if the images were shrunk."""
+    for item in {repr(item.domain): item for item in inputs}.values():
+        _require_fit(item)
+
+
+def _require_fit(item: Input) -> None:
     if item.labels is None or len(item.labels) == 0:
         return
     few = np.arange(len(item.labels)) % math.ceil(len(item.labels) / _IMAGES_TO_MEASURE) == 0
     sample = item.labels.keep_images(few | item.labels.sizes.any(axis=1))
     sizes = read_sizes(sample)
+    if np.isnan(sizes).all():
+        image_size(str(sample.paths[0]))  # says why it cannot be read
     if (wrong := np.flatnonzero(wrong_size(sample, sizes))).size:
         (width, height), (assumed_width, assumed_height) = sizes[wrong[0]], sample.sizes[wrong[0]]
         turned = (width, height) == (assumed_height, assumed_width)

@@ -3,16 +3,18 @@
 import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
+from mmengine import dist
 from mmengine.dataset import pseudo_collate
 from mmengine.logging import print_log
 from torch import Tensor, nn
 
-from mmnight.datasets.sampler import PositionSampler, seeded
+from mmnight.datasets.sampler import Draw, PositionSampler, seeded
 from mmnight.methods.ewc import diagonal_fisher
+from mmnight.upstream.collectives import alone
 
 _SECONDS_BETWEEN_LOGS = 15
 
@@ -20,20 +22,32 @@ _SECONDS_BETWEEN_LOGS = 15
 def estimate_fisher(
     detector: nn.Module, parameters: Sequence[Tensor], dataset: Any, images: int, seed: int
 ) -> list[Tensor]:
-    """F over `images` training samples, one at a time, in fp32, with normalisation layers in eval mode."""
-    with _left_as_found(detector):
+    """F over `images` training samples, one at a time, in fp32, with normalisation layers in eval mode.
+
+    The ranks share the samples. Each loss is normalised by its own image's boxes, never by another rank's.
+    """
+    rank, ranks = dist.get_dist_info()
+    draws = list(itertools.islice(PositionSampler(dataset, seed), rank, images, ranks))
+    with _left_as_found(detector), alone():
         detector.eval()
-        return diagonal_fisher(_losses(detector, dataset, images, seed), parameters)
+        fisher = diagonal_fisher(_losses(detector, dataset, draws), parameters, images)
+    dist.all_reduce_params(fisher)
+    return fisher
 
 
-def _losses(detector: Any, dataset: Any, images: int, seed: int) -> Iterator[Tensor]:
-    report = _progress(images)
-    for done, draw in enumerate(itertools.islice(PositionSampler(dataset, seed), images), start=1):
+def _losses(detector: Any, dataset: Any, draws: Sequence[Draw]) -> Iterator[Tensor]:
+    report = _progress(len(draws))
+    for done, draw in enumerate(draws, start=1):
         torch.manual_seed(draw.seed)  # two-stage detectors sample their RoIs
         with seeded(draw.seed):
             batch = detector.data_preprocessor(pseudo_collate([dataset[draw.sample]]), training=True)
         yield detector.parse_losses(detector(**batch, mode='loss'))[0]
         report(done)
+
+
+def forked_generators() -> AbstractContextManager[None]:
+    """Put torch's generators back afterwards. Left to itself, torch would start CUDA on every card for that."""
+    return torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_available() else [])
 
 
 @contextmanager
@@ -42,7 +56,7 @@ def _left_as_found(detector: nn.Module) -> Iterator[None]:
     modes = {module: module.training for module in detector.modules()}
     buffers = {name: buffer.clone() for name, buffer in detector.named_buffers()}
     try:
-        with torch.random.fork_rng():
+        with forked_generators():
             yield
     finally:
         for module, training in modes.items():

@@ -21,6 +21,7 @@ _WITHOUT_EFFECT = (
     'val_interval',
     'val_epochs',
     'val_at_start',
+    'accumulate',
     'num_workers',
     'persistent_workers',
     'pin_memory',
@@ -45,6 +46,28 @@ def identity_of(config: Mapping[str, Any], inputs: Sequence[Input], parent: Dict
     elif name := config['load_from'] or (pretrained and pretrained['checkpoint']):
         settings['starting weights'] = _weights_hash(name)
     return json.loads(json.dumps(settings, default=repr))
+
+
+def run_length(settings: Mapping[str, Any]) -> tuple[str, int]:
+    """The key of `train_cfg` that ends a config's or an identity's run, and its value."""
+    key = 'max_epochs' if settings['train_cfg']['max_iters'] is None else 'max_iters'
+    return key, settings['train_cfg'].get(key, 0)
+
+
+def is_longer(old: Dict, new: Dict) -> bool:
+    """Whether two identities differ only in that `new` goes on for longer, with schedulers that last as long."""
+    (old_key, old_length), (key, length) = run_length(old), run_length(new)
+    return key == old_key and length > old_length and _without_length(old) == _without_length(new)
+
+
+def _without_length(identity: Dict) -> Dict:
+    key, length = run_length(identity)
+    rest = copy.deepcopy(identity)
+    rest['train_cfg'].pop(key, None)
+    for scheduler in nested_dicts(rest['param_scheduler']):
+        if scheduler.get('end') == length + 1:  # where `schedule.decay` ends
+            del scheduler['end']
+    return rest
 
 
 def differences(old: Any, new: Any, key: str = '') -> Iterator[str]:

@@ -6,10 +6,11 @@ import os
 import platform
 
 import torch
+from mmengine.dist import get_world_size
 
 from mmnight.config.merging import Dict, with_options
 from mmnight.engine.precision import choose_precision, default_device
-from mmnight.errors import UserError
+from mmnight.hardware import cores_per_rank
 
 _MOST_WORKERS = 8
 _CORES_PER_WORKER_WITHOUT_GPU = 8  # loading is a small share of a CPU step, and workers compete with torch
@@ -19,9 +20,7 @@ log = logging.getLogger(__name__)
 
 def fit_to_machine(config: Dict) -> Dict:
     """Replace each 'auto' with this machine's precision or number of loader workers."""
-    if int(os.environ.get('WORLD_SIZE', 1)) > 1:
-        raise UserError('mmnight trains and tests in one process. Start it without torchrun.')
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count() or 1
+    cores = cores_per_rank(int(os.environ.get('LOCAL_WORLD_SIZE', 1)))
     workers = cores // (2 if default_device() == 'cuda' else _CORES_PER_WORKER_WITHOUT_GPU)
     settings: Dict = {'optim_wrapper.precision': choose_precision(config['optim_wrapper']['precision'])}
     for loader in ('train_dataloader', 'val_dataloader', 'test_dataloader'):
@@ -32,7 +31,8 @@ def fit_to_machine(config: Dict) -> Dict:
 
 def log_machine(config: Dict) -> None:
     device = torch.cuda.get_device_name() if default_device() == 'cuda' else f'CPU, {torch.get_num_threads()} threads'
-    log.info('Device: %s. Precision: %s.', device, config['optim_wrapper']['precision'])
+    ranks = f', on each of {get_world_size()} ranks' if get_world_size() > 1 else ''
+    log.info('Device: %s%s. Precision: %s.', device, ranks, config['optim_wrapper']['precision'])
 
 
 def keep_freed_memory() -> None:

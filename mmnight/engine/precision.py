@@ -70,6 +70,13 @@ class PrecisionOptimWrapper(OptimWrapper):
         self.precision = choose_precision(precision)
         self.scaler = torch.GradScaler(default_device(), enabled=self.precision == 'fp16')
 
+    def split_iterations(self, parts: int) -> None:
+        """From now on, each iteration brings its batch in so many parts."""
+        self._accumulative_counts *= parts
+        self._inner_count *= parts
+        self._max_counts *= parts
+        self._remainder_counts *= parts
+
     @contextmanager
     def optim_context(self, model: nn.Module) -> Iterator[None]:
         with super().optim_context(model), autocast(self.precision):

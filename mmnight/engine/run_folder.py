@@ -1,7 +1,7 @@
 """A run's folder: whose it is, how far it got, and who is writing to it."""
 
 import json
-import logging
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,11 +12,15 @@ from filelock import FileLock, Timeout
 
 from mmnight.config.merging import Dict
 from mmnight.engine.checkpoints import FORMAT_VERSION, resume_checkpoints
-from mmnight.engine.identity import differences
+from mmnight.engine.identity import differences, is_longer
 from mmnight.errors import UserError
-from mmnight.storage import write_json
+from mmnight.storage import remove_partial_files, write_bytes, write_json
 
-log = logging.getLogger(__name__)
+_RESULTS = ('metrics.json', 'model.pth', 'predictions')
+
+
+class BusyError(UserError):
+    """A live job holds the folder."""
 
 
 @dataclass(frozen=True)
@@ -35,50 +39,81 @@ class RunFolder:
     def started(self) -> bool:
         return self.finished or bool(resume_checkpoints(self.path))
 
+    @property
+    def lengthened(self) -> bool:
+        """Such a run may have followed another schedule at first than the one in its identity."""
+        return self._record().get('lengthened', False)
+
+    @property
+    def busy(self) -> bool:
+        try:
+            with self.locked():
+                return False
+        except BusyError:
+            return True
+
     def metrics(self) -> dict[str, Any]:
         return json.loads((self.path / 'metrics.json').read_bytes())
 
     def identity(self) -> Dict | None:
         """None for any folder that is not a run of ours."""
-        try:
-            return json.loads((self.path / 'run.json').read_bytes())['identity']
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
+        return self._record().get('identity')
 
     def is_free(self) -> bool:
         """Whether a new run would overwrite nothing. One that died before its first save left nothing to keep."""
-        kept = ['model.pth', 'metrics.json', 'predictions', *(['config.py'] if self.identity() is None else [])]
+        kept = [*_RESULTS, *(['config.py', 'start'] if self.identity() is None else [])]
         return not resume_checkpoints(self.path) and not any((self.path / name).exists() for name in kept)
 
     def require_usable(self, identity: Dict, resume: bool) -> None:
-        """Refuse unless the run can start here, or is here already and `resume` allows going on."""
+        """Refuse unless the run can start here, or it or a shorter one is here and `resume` allows going on."""
         if self.is_free():
             return
         if (found := self.identity()) is None:
             raise UserError(f'{self.path} holds files that training would overwrite. Give another --work-dir.')
-        if found != identity:
+        if found != identity and not (is_longer(found, identity) and resume_checkpoints(self.path)):
             changes = '; '.join(list(differences(found, identity))[:5])
             raise UserError(f'{self.path} holds a run that differs in {changes}. Give another --work-dir.')
         if not resume:
-            state = 'a finished run' if self.finished else 'an unfinished run. Add --resume to continue it'
+            done = self.finished and found == identity
+            state = 'a finished run' if done else 'an unfinished run. Add --resume to continue it'
             raise UserError(f'{self.path} holds {state}. To train again, give another --work-dir.')
 
     def claim(self, identity: Dict) -> None:
-        write_json(self.path / 'run.json', {'format_version': FORMAT_VERSION, 'identity': identity})
+        """Make ready for training, while holding the lock."""
+        remove_partial_files(self.path)
+        record = {'format_version': FORMAT_VERSION, 'identity': identity}
+        if self.is_free():
+            shutil.rmtree(self.path / 'start', ignore_errors=True)
+        elif self.identity() == identity:
+            return
+        else:
+            self._set_results_aside()
+            record['lengthened'] = True
+        write_json(self.path / 'run.json', record)
 
     @contextmanager
-    def locked(self, wait: bool) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Hold the folder against other jobs. The system frees the lock of a job that dies."""
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / '.lock')
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=0.2)  # long enough for a job that only looks
         except Timeout:
-            if not wait:
-                raise UserError(f'Another job is writing to {self.path}. Give another --work-dir.') from None
-            log.info('Waiting for the job that is training %s', self.path)
-            lock.acquire()
+            raise BusyError(f'Another job is writing to {self.path}. Give another --work-dir.') from None
         try:
             yield
         finally:
             lock.release()
+
+    def _record(self) -> Dict:
+        try:
+            return dict(json.loads((self.path / 'run.json').read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def _set_results_aside(self) -> None:
+        """A shorter run's go into `until_iter_<N>`."""
+        aside = self.path / f'until_{resume_checkpoints(self.path)[-1].stem}'
+        for result in filter(Path.exists, (self.path / name for name in _RESULTS)):
+            write_bytes(aside / 'config.py', (self.path / 'config.py').read_bytes())
+            result.rename(aside / result.name)

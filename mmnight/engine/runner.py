@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from mmengine import dist
 from mmengine.config import Config
 from mmengine.logging import MMLogger
 from mmengine.model import revert_sync_batchnorm
@@ -17,11 +18,14 @@ from mmengine.visualization import Visualizer
 from torch import nn
 
 from mmnight.engine.checkpoints import detector_checkpoint, open_checkpoint, resume_checkpoints, save_checkpoint
-from mmnight.engine.finite import require_finite
+from mmnight.engine.failures import require_finite
+from mmnight.engine.identity import run_length
 from mmnight.engine.machine import keep_freed_memory
 from mmnight.engine.precision import default_device, keep_boxes_in_fp32
+from mmnight.engine.ranks import on_first_rank
+from mmnight.engine.replicas import detector_of, replicated
 from mmnight.evaluation.metric import DomainMetric
-from mmnight.models.domain_heads import with_new_heads
+from mmnight.models.domain_heads import DomainHeadRoIHead, with_new_heads
 from mmnight.models.pretrained import load_pretrained, split_pretrained
 from mmnight.models.weights import load_weights
 from mmnight.storage import write_bytes
@@ -33,10 +37,14 @@ class DomainRunner(Runner):
 
     _has_loaded: bool
 
+    def __init__(self, **kwargs: Any) -> None:
+        # Loggers and scopes are global by name, and MMEngine's names repeat when two runs start within a second.
+        name = '_'.join(filter(None, [kwargs.get('experiment_name'), uuid.uuid4().hex[:4]]))
+        launcher = 'pytorch' if dist.get_world_size() > 1 else 'none'
+        super().__init__(**dict(kwargs, experiment_name=name, launcher=launcher))
+
     def build_logger(self, log_level: int | str = 'INFO', log_file: str | None = None, **kwargs: Any) -> MMLogger:
         """The log file gets everything. The console skips the pages of settings that open it."""
-        # Loggers are global by name, and MMEngine's names repeat when two runs start within a second.
-        self._experiment_name += f'_{uuid.uuid4().hex[:4]}'
         logger = super().build_logger('INFO', log_file, **kwargs)
         self._console, self._console_level = logger.handlers[0], log_level
         self._console.setLevel(logging.ERROR)
@@ -46,43 +54,57 @@ class DomainRunner(Runner):
         """Visualizers are global by name too: a shared one would send a chain's scalars to its first run."""
         return super().build_visualizer(dict(visualizer, name=self.experiment_name))
 
+    @dist.master_only
     def dump_config(self) -> None:
         write_bytes(Path(self.work_dir, 'config.py'), self.cfg.pretty_text.encode())
 
     def build_model(self, model: Mapping[str, Any]) -> nn.Module:
         model, self._pretrained = split_pretrained(model)
-        return super().build_model(model)
+        detector = super().build_model(model)
+        synced = self.distributed and default_device() == 'cuda'
+        detector = nn.SyncBatchNorm.convert_sync_batchnorm(detector) if synced else revert_sync_batchnorm(detector)
+        keep_boxes_in_fp32(detector)
+        return nn.Module.to(detector.to(default_device()), memory_format=torch.channels_last)
 
     def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:
-        model = revert_sync_batchnorm(model).to(default_device())
-        keep_boxes_in_fp32(model)
-        return nn.Module.to(model, memory_format=torch.channels_last)
+        may_idle = isinstance(getattr(model, 'roi_head', None), DomainHeadRoIHead)
+        return replicated(model, find_unused_parameters=self.cfg.get('find_unused_parameters', may_idle))
+
+    def scale_lr(self, optim_wrapper: Any, auto_scale_lr: Mapping[str, Any] | None = None) -> None:
+        """MMEngine takes the batch size for one rank's."""
+        if auto_scale_lr and auto_scale_lr.get('enable'):
+            base = auto_scale_lr['base_batch_size'] * self.world_size
+            super().scale_lr(optim_wrapper, dict(auto_scale_lr, base_batch_size=base))
 
     def load_or_resume(self) -> None:
         self._console.setLevel(self._console_level)
         if self._has_loaded:
             return
-        if self._resume and (saved := resume_checkpoints(self.work_dir)):
+        if self._resume and (saved := on_first_rank(lambda: resume_checkpoints(self.work_dir))):
             self.resume(str(saved[-1]))
         elif self._load_from is not None:
             self.load_checkpoint(self._load_from)
         elif self._pretrained is not None:
-            load_pretrained(self.model, self._pretrained)
+            load_pretrained(detector_of(self), self._pretrained)
         self._has_loaded = True
 
     def load_checkpoint(self, filename: str) -> dict[str, Any]:
         checkpoint = open_checkpoint(filename)
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
-        load_weights(self.model, with_new_heads(self.model, checkpoint['state_dict'])[0], filename)
+        detector = detector_of(self)
+        load_weights(detector, with_new_heads(detector, checkpoint['state_dict'])[0], filename)
         self.metric.start = checkpoint['meta'].get('start_scores', {})
         return checkpoint
 
     def resume(self, filename: str) -> None:
         checkpoint = self.load_checkpoint(filename)
         self.train_loop.iter = checkpoint['meta']['iter']
+        if run_length(checkpoint['meta']['config']) == run_length(self.cfg):
+            for scheduler, state in zip(self.param_schedulers or [], checkpoint['param_schedulers'], strict=True):
+                scheduler.load_state_dict(state)
+        else:
+            self._follow_new_schedule(checkpoint['optimizer'])
         self.optim_wrapper.load_state_dict(checkpoint['optimizer'])
-        for scheduler, state in zip(self.param_schedulers or [], checkpoint['param_schedulers'], strict=True):
-            scheduler.load_state_dict(state)
         self.logger.info(f'Resumed at iteration {self.iter} from {filename}')
 
     def save_checkpoint(self, out_dir: str, filename: str, **_stock_options: Any) -> None:
@@ -98,22 +120,31 @@ class DomainRunner(Runner):
     def train(self) -> nn.Module:
         """Train, score, and leave a finished run."""
         super().train()
-        save_checkpoint(self._detector_checkpoint(), Path(self.work_dir, 'model.pth'))
-        self.metric.save(Path(self.work_dir))
+        on_first_rank(lambda: save_checkpoint(self._detector_checkpoint(), Path(self.work_dir, 'model.pth')))
+        on_first_rank(lambda: self.metric.save(Path(self.work_dir)))
         return self.model
 
     def test(self) -> dict[str, float]:
         """Score `load_from` exactly as training scores its last weights."""
         logged = self.val()
-        self.metric.save(Path(self.work_dir))
+        on_first_rank(lambda: self.metric.save(Path(self.work_dir)))
         return logged
 
     @property
     def metric(self) -> DomainMetric:
         return self.val_evaluator.metrics[0]
 
+    def _follow_new_schedule(self, saved: dict[str, Any]) -> None:
+        """Step the schedulers to where the run stands, and put their rates into the saved optimiser."""
+        self.optim_wrapper._global_step = 0  # or they warn that it has taken no step
+        for _ in range(self.iter):
+            for scheduler in self.param_schedulers or []:
+                if not scheduler.by_epoch:
+                    scheduler.step()
+        saved |= {key: value for key, value in self.optim_wrapper.state_dict().items() if 'param_' in key}
+
     def _detector_checkpoint(self) -> dict[str, Any]:
-        return detector_checkpoint(self.model, self.cfg.to_dict(), self.metric.start)
+        return detector_checkpoint(detector_of(self), self.cfg.to_dict(), self.metric.start)
 
 
 def build_runner(config: Mapping[str, Any]) -> DomainRunner:

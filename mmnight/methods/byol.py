@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from mmnight.methods.averaging import average_into
 
@@ -31,7 +32,12 @@ def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
 
 
 class Branch(nn.Module):
-    """Encoder, average pool and projector."""
+    """Encoder, average pool and projector.
+
+    With several `parts`, the encoder holds one part's activations at a time. The gradient is the same.
+    """
+
+    parts = 1
 
     def __init__(self, encoder: nn.Module, projector: nn.Module) -> None:
         super().__init__()
@@ -39,7 +45,13 @@ class Branch(nn.Module):
         self.projector = projector
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.projector(pool(self.encoder(images)))
+        if self.parts == 1:
+            return self.projector(self._features(images))
+        parts = images.chunk(self.parts)
+        return self.projector(torch.cat([checkpoint(self._features, part, use_reentrant=False) for part in parts]))
+
+    def _features(self, images: Tensor) -> Tensor:
+        return pool(self.encoder(images))
 
 
 class Siamese(nn.Module):

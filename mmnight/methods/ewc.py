@@ -6,19 +6,17 @@ import torch
 from torch import Tensor, nn
 
 
-def diagonal_fisher(losses: Iterable[Tensor], parameters: Sequence[Tensor]) -> list[Tensor]:
-    """The mean squared gradient of each parameter, over losses that each come from one image.
+def diagonal_fisher(losses: Iterable[Tensor], parameters: Sequence[Tensor], images: int) -> list[Tensor]:
+    """Each parameter's mean squared gradient over `images` losses of one image each, or these losses' share of it.
 
     Squaring a batch's gradient instead would let images cancel, and tie F to the batch size.
     No `.grad` is touched.
     """
     sums = [torch.zeros_like(parameter) for parameter in parameters]
-    images = 0
     for loss in losses:
         gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
         for total, gradient in zip(sums, gradients, strict=True):
             total.addcmul_(gradient, gradient)
-        images += 1
     return [total / images for total in sums]
 
 

@@ -8,8 +8,8 @@ import torch
 from mmengine.config import Config
 
 from mmnight import apis
-from mmnight.engine.loops import TrainLoop
 from mmnight.engine.run_folder import RunFolder
+from mmnight.engine.train_loop import TrainLoop
 from mmnight.errors import UserError
 from tests.support import changed, edited_copy, weights
 
@@ -68,7 +68,7 @@ def test_nothing_is_overwritten(train, scenes, tmp_path):
 
 
 def test_two_jobs_cannot_write_to_one_folder(train, tmp_path):
-    with RunFolder(tmp_path / 'busy').locked(wait=False), pytest.raises(UserError, match='Another job'):
+    with RunFolder(tmp_path / 'busy').locked(), pytest.raises(UserError, match='Another job'):
         train('day_only_bdd', work_dir=tmp_path / 'busy')
 
 
@@ -155,8 +155,12 @@ def shrink(root):
         (lambda root: dict(targets=[root / 'images/100k/val']), 'which is scored'),
         (leak, r'renamed\.jpg \(styles\) is the same image as'),
         (shrink, r'boxes lie off their images.*\(112x64\)'),
-        (lambda root: dict(cfg_options={'contrastive.pears': 2}), "hooks cannot be built.*'pears'"),
-        (lambda root: dict(cfg_options={'train_cfg.max_iter': 2}), "train_cfg cannot be built.*'max_iter'"),
+        (lambda root: dict(cfg_options={'contrastive.pears': 2}), "hooks cannot be built.*Did you mean 'pairs'"),
+        (lambda root: dict(cfg_options={'train_cfg.max_iter': 2}), "train_cfg cannot be built.*mean 'max_iters'"),
+        (lambda root: dict(cfg_options={'model.test_cfg.score_thresh': 0}), "Did you mean 'score_thr'"),
+        (lambda root: dict(cfg_options={'randomness.sed': 1}), "Did you mean 'seed'"),
+        (lambda root: dict(cfg_options={'schedule.warm_up': 1}), "Did you mean 'warmup'"),
+        (lambda root: dict(cfg_options={'source.bdd.timeofdy': 'day'}), "Did you mean 'timeofday'"),
         (
             lambda root: dict(cfg_options={'model.neck.block_mid_channels': 4}),
             'day_only_bdd-smoke/model.pth does not fit',
@@ -186,3 +190,9 @@ def test_a_saved_config_trains_the_same_run_again(smoke, tmp_path):
     run = smoke('cl_ewc_2w_bdd').work_dir
     assert Config.fromfile(run / 'config.py').load_from.endswith('model.pth')
     assert not changed(weights(apis.train(run / 'config.py', work_dir=tmp_path).work_dir), weights(run))
+
+
+def test_a_misspelt_section_of_a_config_file_is_refused(train, tmp_path):
+    (tmp_path / 'mine.py').write_text("_base_ = 'cl_ewc_2w_bdd.py'\ncontrastiv = dict(pairs=2)")
+    with pytest.raises(UserError, match="Did you mean 'contrastive'"):
+        train('mine.py')

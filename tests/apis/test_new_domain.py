@@ -9,7 +9,7 @@ from pycocotools.coco import COCO
 
 from mmnight import apis
 from mmnight.config.files import SHIPPED
-from mmnight.engine.loops import TrainLoop
+from mmnight.engine.train_loop import TrainLoop
 from mmnight.errors import UserError
 from tests.support import changed, components, cyclic_rates, logged, weights
 

@@ -153,3 +153,14 @@ def test_one_full_size_iteration_of_the_papers_config(real_data, tmp_path):
     run = apis.train('cl_ewc_2w_bdd', source=real_data / 'bdd100k-720p', work_dir=tmp_path / 'run', cfg_options=options)
     assert run.metrics['day']['images'] == 22
     assert 'backbone.layer4.2.conv3.weight' in changed(weights(run.work_dir), weights(tmp_path / 'day_only_bdd'))
+
+
+def test_anchors_shrink_with_the_input_and_trained_weights_keep_theirs(smoke, burn_in):
+    def scales(run):
+        return Config.fromfile(run / 'config.py').model.bbox_head.anchor_generator.scales
+
+    half = {'pipeline.size': (80, 48)}
+    small = smoke('day_only_bdd', 'half size', half).work_dir
+    assert scales(small) == [scale / 2 for scale in scales(burn_in)]
+    assert scales(smoke('day_longer_bdd', 'half size child', half).work_dir) == scales(burn_in)
+    assert scales(smoke('day_longer_bdd', 'from half', from_checkpoint=small / 'model.pth').work_dir) == scales(small)

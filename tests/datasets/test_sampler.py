@@ -22,5 +22,5 @@ def test_domains_alternate_and_each_pass_holds_every_sample_once():
 def test_starting_late_gives_the_rest_of_the_same_draws(start, seed):
     sampler = PositionSampler(TwoDomains(), seed)
     whole = list(islice(sampler, 50))
-    sampler.start = start
+    sampler.skip(start)
     assert list(islice(sampler, 50 - start)) == whole[start:]

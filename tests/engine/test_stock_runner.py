@@ -10,6 +10,7 @@ from mmengine.runner import Runner
 
 from mmnight.datasets.styles import StyleBank
 from mmnight.errors import UserError
+from tests.cluster import jobs, stock_job
 from tests.support import changed, components, cyclic_rates, weights, write_json
 
 
@@ -69,6 +70,21 @@ def test_they_train_and_resume(stock_config, monkeypatch):
     second.train()  # nothing is left to do
     for part in ('siamese', 'ewc'):
         assert not changed(getattr(learner, part).state_dict(), getattr(hook_of(second).learner, part).state_dict())
+
+
+@pytest.mark.parametrize('hook', ['two_way', 'decoder', 'stages'])
+def test_the_hooks_keep_two_ranks_equal(stock_config, tmp_path, hook):
+    if hook == 'stages':
+        stages = [dict(train=['bbox_head'], plateau=dict(window=1, min_gain=0.9)), dict(train=['neck'])]
+        stock_config.custom_hooks = [dict(type='GradualUnfreezeHook', stages=stages)]
+    else:
+        stock_config.custom_hooks[0].update(update=hook, pairs=4)
+    stock_config.train_cfg.max_epochs = 4
+    stock_config.dump(tmp_path / 'two.py')
+    ranks = jobs.start([tmp_path / 'two.py'], tmp_path / 'log', ranks=2, work=stock_job.train)
+    assert jobs.statuses(ranks) == [0, 0], (tmp_path / 'log').read_text()
+    assert (tmp_path / 'run/compared').exists()
+    assert changed(*(weights(tmp_path / 'run', f'epoch_{epoch}.pth') for epoch in (3, 4)))
 
 
 def test_a_variant_with_no_detection_step_is_refused_by_name(stock_config):

@@ -7,7 +7,7 @@ def test_gradients_of_opposite_sign_do_not_cancel():
     weight, unused = torch.zeros(2, 2).unbind()
     parameters = [weight.requires_grad_(), unused.requires_grad_()]
     losses = (weight @ torch.tensor(slope) for slope in ([3.0, 1], [-3.0, 0]))
-    assert [f.tolist() for f in diagonal_fisher(losses, parameters)] == [[9, 0.5], [0, 0]]
+    assert [f.tolist() for f in diagonal_fisher(losses, parameters, 2)] == [[9, 0.5], [0, 0]]
 
 
 def test_a_worked_case_of_equation_3():

@@ -1,8 +1,10 @@
 """One reader per format, and the function that picks it."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
 from pathlib import Path
 
 from mmnight.datasets.builder import unlabelled
@@ -13,6 +15,7 @@ from mmnight.errors import UserError
 
 IMAGE_FOLDER = 'images'
 FORMATS = (bdd.FORMAT, voc.FORMAT, voc.IDD_FORMAT, coco.FORMAT, yolo.FORMAT, IMAGE_FOLDER)
+_OPENED: ContextVar[dict[tuple[str, str | None], DataSet]] = ContextVar('opened')
 
 
 def split_format(path: str | Path) -> tuple[str | None, Path]:
@@ -21,8 +24,26 @@ def split_format(path: str | Path) -> tuple[str | None, Path]:
     return (prefix, Path(rest).expanduser()) if colon and prefix in FORMATS else (None, Path(path).expanduser())
 
 
+@contextmanager
+def reading_once() -> Iterator[None]:
+    """Within this, each data set is listed and read once, however many checks, runs and hooks ask for it."""
+    token = _OPENED.set({})
+    try:
+        yield
+    finally:
+        _OPENED.reset(token)
+
+
 def open_dataset(path: str | Path, release: str | None = None) -> DataSet:
     """Recognise a data set as downloaded, one label file, or a folder of images (all training, no labels)."""
+    opened, key = _OPENED.get({}), (str(path), release)
+    if key not in opened:
+        data = _open(path, release)
+        opened[key] = DataSet(data.format, {split: cache(read) for split, read in data.splits.items()})
+    return opened[key]
+
+
+def _open(path: str | Path, release: str | None) -> DataSet:
     wanted, path = split_format(path)
     if path.is_file():
         return _open_file(path)

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ import yaml
 
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
+from mmnight.limits import MOST_JSON_MB, MOST_TEXT_MB, MOST_YAML_MB, read_within
 
 SPLITS = ('train', 'val', 'test')
 _SPLIT_WORD = re.compile(r'(?<![a-z])(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?![a-z])')
@@ -35,9 +37,15 @@ def folder_of(file: str) -> str:
     return file.rpartition('/')[0]
 
 
-def read_text(path: Path) -> str:
+def head_of(path: Path) -> bytes:
+    """Enough of a file to tell its kind."""
+    with path.open('rb') as file:
+        return file.read(1 << 20)
+
+
+def read_text(path: Path, megabytes: int = MOST_TEXT_MB) -> str:
     try:
-        return path.read_text(encoding='utf-8-sig')
+        return read_within(path, megabytes).decode('utf-8-sig')
     except UnicodeDecodeError:
         raise UserError(f'{path} is not text in UTF-8. Save it in that encoding.') from None
 
@@ -46,26 +54,27 @@ class _TextLoader(yaml.BaseLoader):
     """Every scalar stays text, so that a class may be called `no` or `1`. A repeated key would lose its first value."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        if repeated := [key for place, key in enumerate(keys) if key in keys[:place]]:
+        keys = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        if repeated := [key for key in keys if keys[key] > 1]:
             raise yaml.YAMLError(f"it has the key '{repeated[0]}' twice.")
         return super().construct_mapping(node, deep)
 
 
 def read_yaml(path: Path) -> Any:
     try:
-        return yaml.load(read_text(path), _TextLoader)
-    except yaml.YAMLError as error:
+        return yaml.load(read_text(path, MOST_YAML_MB), _TextLoader)
+    except (yaml.YAMLError, RecursionError) as error:
         raise UserError(f'{path} is not valid YAML: {" ".join(str(error).split())}') from None
 
 
 def read_json(path: Path, schema: Any, what: str) -> Any:
     """Decode a file into the fields that `schema` names, skipping all others."""
     try:
-        return msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=schema, strict=False)
+        content = read_within(path, MOST_JSON_MB).removeprefix(codecs.BOM_UTF8)
+        return msgspec.json.decode(content, type=schema, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(f'{path} does not hold {what}: {error}.') from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
         raise UserError(f'{path} is not complete JSON in UTF-8: {error}.') from None
     except OSError as error:
         raise UserError(f'{path} cannot be read: {error.strerror}.') from None

@@ -16,6 +16,7 @@ from mmnight.datasets.names import ImageIndex, class_key
 from mmnight.datasets.readers.base import SPLITS, DataSet, folder_of, read_json, split_of
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
+from mmnight.limits import MOST_JSON_MB, require_within
 
 FORMAT = 'coco'
 _MOST_FILES_OPENED = 200  # a folder with more holds a file per image, which COCO never does
@@ -49,7 +50,7 @@ class _Document(Struct):
 
 def is_coco(path: Path) -> bool:
     """Whether a JSON file has COCO's keys, without parsing it."""
-    if path.stat().st_size == 0:
+    if require_within(path, MOST_JSON_MB) == 0:
         return False
     with path.open('rb') as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return all(content.find(key) >= 0 for key in (b'"file_name"', b'"annotations"', b'"categories"'))

@@ -20,9 +20,10 @@ from mmnight.datasets.builder import RecordsBuilder, unlabelled, with_paths
 from mmnight.datasets.cache import cached
 from mmnight.datasets.files import is_image
 from mmnight.datasets.names import image_key
-from mmnight.datasets.readers.base import SPLITS, DataSet, folder_of, read_text, split_of
+from mmnight.datasets.readers.base import SPLITS, DataSet, folder_of, head_of, read_text, split_of
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
+from mmnight.limits import MOST_TEXT_MB, read_within
 
 FORMAT, IDD_FORMAT = 'voc', 'idd'
 IDD_CAMERAS = ('frontFar', 'frontNear', 'sideLeft', 'sideRight', 'rearNear', 'highquality_16k')
@@ -49,7 +50,8 @@ def open_folder(root: Path, files: Sequence[str]) -> DataSet | None:
     labels = {_frame(file[:-4]): file for file in reversed(files) if file.lower().endswith('.xml')}
     images = {_frame(file): file for file in files if is_image(file)}
     likely = (file for frame, file in labels.items() if frame in images or _KIND_FOLDER.search(file))
-    if not any(b'<annotation' in (root / file).read_bytes() for file in itertools.islice(likely, _MOST_FILES_OPENED)):
+    heads = (head_of(root / file) for file in itertools.islice(likely, _MOST_FILES_OPENED))
+    if not any(b'<annotation' in head for head in heads):
         return None
 
     splits = _listed(root, files, labels) or _by_folder({**labels, **images})
@@ -120,8 +122,11 @@ def _read(
 def _parse(root: Path, kind: str, files: Sequence[str]) -> Records:
     builder = RecordsBuilder(kind, IDD_CLASSES if kind == IDD_FORMAT else ())
     for file in files:
+        content = read_within(f'{root}/{file}', MOST_TEXT_MB)
+        if b'<!ENTITY' in content.replace(b'\0', b''):  # in UTF-16 too
+            raise UserError(f'{root / file} declares XML entities, which are never expanded. Remove its DOCTYPE.')
         try:
-            _add(builder, ElementTree.parse(f'{root}/{file}').getroot())
+            _add(builder, ElementTree.fromstring(content))
         except ElementTree.ParseError as error:
             raise UserError(f'{root / file} is not complete XML: {error}.') from None
         except ValueError as error:

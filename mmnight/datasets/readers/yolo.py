@@ -14,7 +14,7 @@ from mmnight.datasets.cache import cached
 from mmnight.datasets.files import is_image, walk
 from mmnight.datasets.images import DamagedImageError, image_size
 from mmnight.datasets.names import ImageIndex, image_key
-from mmnight.datasets.readers.base import DataSet, folder_of, read_text, read_yaml
+from mmnight.datasets.readers.base import DataSet, folder_of, head_of, read_text, read_yaml
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 
@@ -35,7 +35,7 @@ class _Frame(NamedTuple):
 
 def open_folder(root: Path, files: Sequence[str]) -> DataSet | None:
     candidates = [file for file in files if file.lower().endswith(SUFFIXES)]
-    found = [f for f in candidates if Path(f).stem.lower() == 'data' or _NAMES_KEY.search((root / f).read_bytes())]
+    found = [f for f in candidates if Path(f).stem.lower() == 'data' or _NAMES_KEY.search(head_of(root / f))]
     if len(found) > 1:
         raise UserError(f'{root} holds several YOLO data sets: {", ".join(found[:4])}. Give the path of one file.')
     return open_file(root / found[0]) if found else None

@@ -14,11 +14,14 @@ from mmnight.datasets.pairs import PairDataset
 from mmnight.datasets.sampler import PositionSampler, derive_seed
 from mmnight.datasets.styles import StyleBank, Styles
 from mmnight.engine.contrastive import ContrastiveLearner, trainable
-from mmnight.engine.finite import require_finite
-from mmnight.engine.fisher import estimate_fisher
+from mmnight.engine.failures import CollapseWatch, require_finite
+from mmnight.engine.fisher import estimate_fisher, forked_generators
 from mmnight.engine.hooks.stateful import StatefulHook
-from mmnight.engine.loops import TrainLoop
 from mmnight.engine.precision import precision_of
+from mmnight.engine.ranks import own_share
+from mmnight.engine.replicas import detector_of, replicate_anew
+from mmnight.engine.stopping import outlasting_signals
+from mmnight.engine.train_loop import TrainLoop
 from mmnight.errors import UserError
 from mmnight.methods.averaging import average_into
 from mmnight.methods.byol import Siamese, pool
@@ -45,7 +48,7 @@ class ContrastiveEWCHook(StatefulHook):
         ewc_lambda: The weight of EWC in eq. 2. At 0, no Fisher is estimated.
         contrast: False drops the contrastive term, and with it the pairs.
         symmetric: Also pass the twin through the query and the day image through the key.
-        pairs: The number of pairs in a step. `PairDataset` explains their size and crops.
+        pairs: The number of pairs in a step, over all ranks. `PairDataset` explains their size and crops.
     """
 
     state_key = 'contrastive_ewc'
@@ -86,12 +89,14 @@ class ContrastiveEWCHook(StatefulHook):
             raise UserError(f'ContrastiveEWCHook: {"; ".join(found)}.')
 
     def check(self, model: nn.Module) -> None:
+        if self.contrast:
+            own_share(self.pairs, 'contrastive.pairs')
         if not trainable(encoder_of(model)):
             raise UserError('ContrastiveEWCHook adapts the backbone and the neck, and both are frozen.')
 
     def before_train(self, runner: Runner) -> None:
         """Runs after the detector has its starting weights, which `before_run` does not."""
-        self.check(runner.model)
+        self.check(detector_of(runner))
         if self.update == 'average':
             if not isinstance(runner.train_loop, TrainLoop):
                 raise UserError(
@@ -99,22 +104,26 @@ class ContrastiveEWCHook(StatefulHook):
                     "one. Use update='decoder' or 'two_way', or run `mmnight train`."
                 )
             runner.train_loop.detection_step = False
-        self._encoder = encoder_of(runner.model)
+        self._encoder = encoder_of(detector_of(runner))
         self._trainable = trainable(self._encoder)
         self.learner = self._build_learner(runner)
         if saved := self.resumed_state(runner):
             self.learner.load_state_dict(saved)
         elif self.ewc_lambda:
             dataset, seed = runner.train_dataloader.dataset, derive_seed(runner.seed, _FISHER_STREAM)
-            fisher = estimate_fisher(runner.model, self._trainable, dataset, self.fisher_images, seed)
+            fisher = estimate_fisher(detector_of(runner), self._trainable, dataset, self.fisher_images, seed)
             self.learner.ewc.set_fisher(fisher)
+        self._collapse = CollapseWatch()
         self._pairs = self._pair_batches(runner) if self.contrast else None
         if self.update == 'decoder':
             self._encoder.requires_grad_(False)
+            replicate_anew(runner)
 
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
         terms = self.learner.step(next(self._pairs) if self._pairs else None)
         require_finite(terms, runner.iter + 1, rate_key='contrastive')
+        if self.contrast:
+            self._collapse.check(terms['spread'].item(), runner.iter + 1)
         runner.message_hub.update_scalars({f'train/{name}': term for name, term in terms.items()})
         average_into(self._encoder, self.learner.encoder, self.encoder_momentum if self.update == 'average' else 0)
         if self.update == 'decoder':
@@ -134,10 +143,11 @@ class ContrastiveEWCHook(StatefulHook):
 
     def _build_learner(self, runner: Runner) -> ContrastiveLearner:
         device = self._trainable[0].device
-        with torch.no_grad(), torch.random.fork_rng():
+        with torch.no_grad(), forked_generators():
             torch.manual_seed(derive_seed(runner.seed, _WEIGHT_STREAM))
             channels = pool(self._encoder.eval()(torch.zeros(1, 3, 64, 64, device=device))).shape[1]
             siamese = Siamese(self._encoder, channels, self.hidden, self.embedding, self.encoder_batch_stats)
+        siamese.query.parts = siamese.key.parts = getattr(runner.train_loop, 'accumulate', 1)
         precision = precision_of(runner.optim_wrapper)
         return ContrastiveLearner(
             siamese.to(device), self.optimizer, precision, self.ewc_lambda, self.key_momentum, self.symmetric
@@ -148,12 +158,14 @@ class ContrastiveEWCHook(StatefulHook):
         twins = str(self.twins) if self.styles is None else StyleBank(self.styles, self.betas)
         paths = _image_paths(runner.train_dataloader.dataset)
         dataset = PairDataset(paths, twins, self.size, self.frame_size, self.crop_prob, self.crop_scale)
-        sampler = PositionSampler(dataset, derive_seed(runner.seed, _PAIR_STREAM))
-        sampler.start = runner.iter * self.pairs
-        workers = runner.train_dataloader.num_workers
+        share = own_share(self.pairs, 'contrastive.pairs')
+        sampler = PositionSampler(dataset, derive_seed(runner.seed, _PAIR_STREAM), self.pairs, share)
+        sampler.skip(runner.iter)
+        workers, normalise = runner.train_dataloader.num_workers, detector_of(runner).data_preprocessor
         # Its own generator, since starting a loader would otherwise draw from torch's.
-        for batch in DataLoader(dataset, self.pairs, sampler=sampler, num_workers=workers, generator=torch.Generator()):
-            day, twin = (runner.model.data_preprocessor({'inputs': images})['inputs'] for images in batch.unbind(1))
+        loader = DataLoader(dataset, len(share), sampler=sampler, num_workers=workers, generator=torch.Generator())
+        for batch in outlasting_signals(loader):
+            day, twin = (normalise({'inputs': images})['inputs'] for images in batch.unbind(1))
             yield day, twin
 
 

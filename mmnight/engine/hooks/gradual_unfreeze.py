@@ -10,6 +10,8 @@ from mmengine.runner import Runner
 from torch import nn
 
 from mmnight.engine.hooks.stateful import StatefulHook
+from mmnight.engine.ranks import mean_over_ranks
+from mmnight.engine.replicas import detector_of, replicate_anew
 from mmnight.errors import UserError
 from mmnight.methods.plateau import Plateau
 from mmnight.models.paths import require_module, within
@@ -63,8 +65,8 @@ class GradualUnfreezeHook(StatefulHook):
                 raise UserError(f"A stage names '{path}', whose weights the model's own config freezes.")
 
     def before_train(self, runner: Runner) -> None:
-        self.check(runner.model)
-        self._weights = {name: weight for name, weight in runner.model.named_parameters() if weight.requires_grad}
+        self.check(detector := detector_of(runner))
+        self._weights = {name: weight for name, weight in detector.named_parameters() if weight.requires_grad}
         optimised = {weight for group in runner.optim_wrapper.optimizer.param_groups for weight in group['params']}
         for name, weight in self._weights.items():
             if weight not in optimised and self._is_trained(name, len(self.stages) - 1):
@@ -84,7 +86,7 @@ class GradualUnfreezeHook(StatefulHook):
         if (
             (stage.end_iter is not None and done >= stage.end_iter)
             or (stage.end_epoch is not None and done >= stage.end_epoch * self._epoch_iters)
-            or (self._plateau is not None and self._plateau.reached(outputs['loss'].item()))
+            or (self._plateau is not None and self._plateau.reached(_global_loss(outputs)))
         ):
             runner.logger.info(f'Stage {self.stage + 1} ended after iteration {done}')
             self._begin(runner, self.stage + 1)
@@ -102,14 +104,20 @@ class GradualUnfreezeHook(StatefulHook):
     def _begin(self, runner: Runner, stage: int) -> None:
         self.stage, rule = stage, self.stages[stage].plateau
         self._plateau = Plateau(rule.window or self._epoch_iters, rule.min_gain, rule.patience) if rule else None
-        runner.model.train()
+        detector_of(runner).train()
         for name, weight in self._weights.items():
             weight.requires_grad_(self._is_trained(name, stage))
+        replicate_anew(runner)
         self._frozen_layers = [
             module
-            for name, module in runner.model.named_modules()
+            for name, module in detector_of(runner).named_modules()
             if next(module.children(), None) is None and not self._is_trained(name, stage)
         ]
         count = sum(weight.numel() for weight in self._weights.values() if weight.requires_grad)
         paths = ', '.join(self.stages[stage].train)
         runner.logger.info(f'Stage {stage + 1} of {len(self.stages)} adds {paths}: {count:,} parameters train')
+
+
+def _global_loss(outputs: Mapping[str, Any]) -> float:
+    """Each rank must end a stage at the same iteration, and the stock loops give each its own loss."""
+    return mean_over_ranks({'loss': outputs['loss'].item()})['loss']

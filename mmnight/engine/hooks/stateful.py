@@ -27,10 +27,6 @@ class StatefulHook(Hook):
             raise UserError(f'This checkpoint was saved without {type(self).__name__}. Use load_from, not resume.')
         return loaded if runner.iter > 0 else None
 
-    def before_run(self, runner: Runner) -> None:
-        if runner.distributed:
-            raise UserError(f'{type(self).__name__} runs in one process only: under DDP, the ranks would diverge.')
-
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         self._loaded = checkpoint.get(self.state_key)
 
