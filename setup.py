@@ -7,5 +7,5 @@ configs = find_namespace_packages(include=['configs*'], exclude=['*__pycache__']
 setup(
     packages=[*find_packages(include=['mmnight*']), *(f'mmnight.{name}' for name in configs)],
     package_dir={'mmnight.configs': 'configs'},
-    package_data={'mmnight': ['py.typed']},
+    package_data={'mmnight': ['py.typed'], 'mmnight.visualization.report': ['templates/*.*', 'templates/*/*']},
 )

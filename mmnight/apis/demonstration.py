@@ -7,6 +7,7 @@ from typing import Any
 
 import cv2
 
+from mmnight.apis.reporting import Report, report
 from mmnight.apis.training import train
 from mmnight.config.files import shipped_configs
 from mmnight.datasets.domains import BddFilter, Domain
@@ -26,10 +27,11 @@ class Demo:
     before: dict[str, Any]  # the burn-in's metrics.json
     after: dict[str, Any]
     picture: Path
+    report: Report
 
 
 def demo(work_dir: str | Path = 'work_dirs/demo') -> Demo:
-    """Draw synthetic road scenes, and train `cl_ewc_2w_bdd` on them with a tiny detector.
+    """Draw synthetic road scenes, train `cl_ewc_2w_bdd` on them with a tiny detector, and report on it.
 
     Run again, it reuses whatever is finished.
     """
@@ -47,7 +49,8 @@ def demo(work_dir: str | Path = 'work_dirs/demo') -> Demo:
     ]
     picture = home / 'detections.png'
     write_bytes(picture, cv2.imencode('.png', contact_sheet(rows))[1].tobytes())
-    return Demo(before.metrics or {}, after.metrics or {}, picture)
+    written = report([before.work_dir, after.work_dir], out=home / 'report.html', source=scenes)
+    return Demo(before.metrics or {}, after.metrics or {}, picture, written)
 
 
 def _detections(scenes: Path, domain: str, run: Path) -> list[Pixels]:

@@ -38,6 +38,9 @@ class Detections:
         table = np.asarray(rows, np.float64).reshape(-1, 7)
         return cls(table[:, 0].astype(np.int64), table[:, 1].astype(np.int64), table[:, 2:6], table[:, 6])
 
+    def take(self, places: np.ndarray) -> 'Detections':
+        return Detections(self.owners[places], self.labels[places], self.boxes[places], self.scores[places])
+
     def save(self, path: Path, records: Records) -> None:
         """Write COCO results, under the labels' own ids if they are COCO's, and else under places counted from 1."""
         names = records.names.tolist()

@@ -46,6 +46,15 @@ def _precision(truth: Records, detections: Detections) -> np.ndarray:
     """Shape (IoU threshold, recall, class, size range); -1 where there are no boxes."""
     if len(truth.boxes) == 0:
         return np.full((10, 101, len(truth.classes), 4), -1.0)
+    evaluation = coco_evaluation(truth, detections)
+    evaluation.evaluate()
+    evaluation.accumulate()
+    assert evaluation.eval is not None
+    return np.asarray(evaluation.eval['precision'])[..., -1]
+
+
+def coco_evaluation(truth: Records, detections: Detections) -> hotcoco.COCOeval:
+    """Not yet run. Images and classes are numbered by their places from 0, and detections from 1."""
     labels = hotcoco.COCO.from_arrays(
         images=[{'id': image} for image in range(len(truth))],
         categories=[{'id': label, 'name': name} for label, name in enumerate(truth.classes)],
@@ -56,8 +65,4 @@ def _precision(truth: Records, detections: Detections) -> np.ndarray:
         iscrowd=truth.ignored,
     )
     rows = np.column_stack([detections.owners, detections.boxes, detections.scores, detections.labels])
-    evaluation = hotcoco.COCOeval(labels, labels.load_res(rows), 'bbox')
-    evaluation.evaluate()
-    evaluation.accumulate()
-    assert evaluation.eval is not None
-    return np.asarray(evaluation.eval['precision'])[..., -1]
+    return hotcoco.COCOeval(labels, labels.load_res(rows), 'bbox')

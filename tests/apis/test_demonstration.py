@@ -16,10 +16,12 @@ def test_the_demo_learns_and_says_what_it_is(tmp_path, capsys):
     said = capsys.readouterr().out
     demo = apis.demo(tmp_path)  # finds the finished runs
     assert min(demo.before['day']['AP50'], demo.after['day']['AP50']) > 50
-    assert f'{demo.after["night"]["AP50"]:.1f}' in said
+    assert f'{demo.after["night"]["AP50"]:.2f}' in said
     assert 'synthetic' in said
     assert 'mmnight train' in said
     assert cv2.imread(str(demo.picture)).std() > 20
+    assert str(tmp_path / 'report.html') in said
+    assert f'{demo.after["night"]["AP50"]:.2f}' in demo.report.html.read_text(encoding='utf-8')
 
 
 @pytest.mark.long
@@ -37,3 +39,4 @@ def test_the_demo_runs_outside_the_checkout(tmp_path, origin):
     )
     assert said.stdout.startswith(str(tmp_path / 'site/mmnight/configs'))
     assert (tmp_path / 'site/work_dirs/demo/detections.png').is_file()
+    assert (tmp_path / 'site/work_dirs/demo/report.html').is_file()

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from mmnight import apis
-from mmnight.cli.tables import print_table
+from mmnight.cli.findings import print_findings
 
 _NEXT_STEPS = """\
 These scenes are synthetic, so the scores say nothing about real roads. For real data, download BDD100K and run
@@ -17,10 +17,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     demo = apis.demo(args.work_dir)
-    columns = [(domain, key) for domain in demo.after for key in ('AP', 'AP50')]
-    stages = {'before: burn-in on day labels': demo.before, 'after: contrastive learning, EWC': demo.after}
-    print_table(
-        ['', *(f'{domain} {key}' for domain, key in columns)],
-        [[stage, *(metrics[domain][key] for domain, key in columns)] for stage, metrics in stages.items()],
-    )
-    print(f'The detections are drawn in {demo.picture}\n\n{_NEXT_STEPS}')
+    print('\nbefore: burn-in on day labels. after: contrastive learning with EWC.')
+    print_findings(demo.report.findings)
+    print(f'\nThe detections are drawn in {demo.picture}\nThe report is in {demo.report.html}\n\n{_NEXT_STEPS}')

@@ -1,0 +1,24 @@
+"""Which frames were filmed on one drive. They share a camera, streets and weather, so they are not independent."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmnight.datasets.names import image_key
+from mmnight.datasets.readers.voc import IDD_CAMERAS
+
+_CAMERA = '|'.join(IDD_CAMERAS).lower()
+_BDD = re.compile(r'(?:.*/)?([0-9a-f]{8})-[0-9a-f]{8}')  # ride-clip
+_IDD = re.compile(rf'(?:.*/)?(?:{_CAMERA})/([^/]+?)(?:_?(?:{_CAMERA}))?/[^/]+')  # camera/sequence[_camera]/frame
+
+
+def rides_of(names: Iterable[str]) -> NDArray[np.int64]:
+    """Each frame's ride, numbered from 0. A frame whose name is not BDD100K's or IDD's is a ride of its own."""
+    return np.unique([_ride(name) for name in names], return_inverse=True)[1]
+
+
+def _ride(name: str) -> str:
+    match = _BDD.fullmatch(image_key(name)) or _IDD.fullmatch(image_key(name))
+    return match[1] if match else name

@@ -1,0 +1,46 @@
+"""Findings as one HTML page that needs no other file, and their summary as Markdown."""
+
+import base64
+import re
+from functools import partial
+from pathlib import Path
+
+import jinja2
+
+from mmnight import __version__
+from mmnight.evaluation.comparison import RESAMPLES
+from mmnight.evaluation.findings import Findings
+from mmnight.visualization.report import frames, plots, summary
+
+_MARK = '<!-- mmnight report -->'  # opens every file, so that no other is ever overwritten
+_MARKDOWN_SYNTAX = re.compile(r'[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)')
+
+
+def is_report(path: Path) -> bool:
+    with path.open('rb') as file:
+        return file.read(len(_MARK)) == _MARK.encode()
+
+
+def to_html(findings: Findings) -> str:
+    return _render('page.html', findings)
+
+
+def to_markdown(findings: Findings) -> str:
+    return _render('summary.md', findings)
+
+
+def _render(template: str, findings: Findings) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name('templates')),
+        autoescape=jinja2.select_autoescape(),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(data_url=_data_url, markdown=partial(_MARKDOWN_SYNTAX.sub, r'\\\g<0>'))
+    environment.globals.update(findings=findings, frames=frames, plots=plots, summary=summary, zip=zip)
+    return f'{_MARK}\n{environment.get_template(template).render(version=__version__, resamples=RESAMPLES)}\n'
+
+
+def _data_url(content: bytes, media_type: str) -> str:
+    return f'data:{media_type};base64,{base64.b64encode(content).decode()}'

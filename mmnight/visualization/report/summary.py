@@ -1,0 +1,72 @@
+"""The tables and sentences that the terminal, the Markdown and the HTML share. It imports nothing heavy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from mmnight.evaluation.comparison import Comparison, Entry
+    from mmnight.evaluation.findings import DropCheck, Findings
+
+_FEWEST_UNITS = 30  # below this, a percentile bootstrap is known to be too sure
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]  # one for each of the domain's entries
+
+
+def tables(domain: Comparison) -> list[Table]:
+    """One for each metric."""
+    return [
+        Table(
+            [printable(domain.name), metric, 'change', '95% interval', 'verdict'],
+            [_row(domain, entry, metric) for entry in domain.entries],
+        )
+        for metric in domain.entries[0].scores
+    ]
+
+
+def _row(domain: Comparison, entry: Entry, metric: str) -> list[str]:
+    estimate = entry.scores[metric]
+    score = f'{estimate.mean:.2f}' + ('' if estimate.spread is None else f' ± {estimate.spread:.2f}')
+    if (found := estimate.difference) is None:
+        return [printable(entry.group.name), score, '', '', 'baseline' if domain.baseline else 'no baseline']
+    interval = f'{found.low:+.2f} to {found.high:+.2f}'
+    return [printable(entry.group.name), score, f'{found.change:+.2f}', interval, found.verdict]
+
+
+def notes(findings: Findings) -> list[str]:
+    """What a reader must know to weigh the tables."""
+    return [printable(note) for note in _notes(findings)]
+
+
+def _notes(findings: Findings) -> Iterator[str]:
+    for name, domain in findings.domains.items():
+        images = len(domain.truth)
+        if domain.baseline is None:
+            yield f'{name}: {images:,} images. The baseline has no scores here, so there are no changes.'
+            continue
+        units = f'{images:,} images' if domain.units == images else f'{domain.units:,} rides ({images:,} images)'
+        caution = ' That is so few that they are likely too narrow.' if domain.units < _FEWEST_UNITS else ''
+        yield f'{name}: the intervals resample {units}.{caution}'
+    for name in findings.unlabelled:
+        yield f'{name}: no labels, so no scores.'
+    if any(len(group.runs) > 1 for group in findings.groups):
+        yield '± is the standard deviation between seeds, which widens the intervals.'
+    if any(len(group.runs) == 1 for group in findings.groups):
+        yield 'With one seed, a verdict is about those weights: training again may give another.'
+
+
+def describe_check(check: DropCheck) -> str:
+    outcome, claim = ('Passed', 'rules out') if check.passed else ('Failed', 'does not rule out')
+    return printable(
+        f'{outcome}: the interval of {check.group} {claim} a loss of over {check.allowed:g} AP on {check.domain}. '
+        f'Its lower end is {check.low:+.2f}.'
+    )
+
+
+def printable(text: str) -> str:
+    """Line breaks and a terminal's control codes are spelt out."""
+    return ''.join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
