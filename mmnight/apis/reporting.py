@@ -86,9 +86,10 @@ def _require_comparable(groups: list[Group], domains: list[str], max_drop: Mappi
     baseline, *others = groups
     if not any(baseline.scored(name) and other.scored(name) for name in domains for other in others):
         raise UserError(f'No run has scores for a domain of the baseline, {baseline.name}. Give another baseline.')
-    shared = [name for name in domains if all(group.scored(name) for group in groups)]
     for name, points in max_drop.items():
-        if name not in shared:
-            raise UserError(f"--max-drop names '{name}'. Every run has scores for: {', '.join(shared) or 'no domain'}.")
+        if name not in domains:
+            raise UserError(f"--max-drop names '{name}', and the scored domains are: {', '.join(domains)}.")
+        if lacking := [group.name for group in groups if not group.scored(name)]:
+            raise UserError(f'--max-drop cannot be checked: {lacking[0]} has no scores for {name}. Leave that run out.')
         if not points >= 0:
             raise UserError(f'--max-drop takes the points that {name} may lose, which cannot be {points}.')

@@ -59,10 +59,9 @@ def _recipe(run: StoredRun, descendants: tuple[Path, ...] = ()) -> Any:
         return None
     recipe = dict(run.identity, randomness=dict(run.identity['randomness'], seed=None))
     if checkpoint := run.config['load_from']:
-        parent = _parent(run)
-        known = parent is not None and parent.path.resolve() not in descendants
-        ancestry = parent and known and _recipe(parent, (*descendants, run.path.resolve()))
-        recipe['starting weights'] = ancestry or _SEED_IN_NAME.sub('', checkpoint)
+        recipe['starting weights'] = _SEED_IN_NAME.sub('', checkpoint)
+        if (parent := _parent(run)) and parent.identity and parent.path.resolve() not in descendants:
+            recipe['starting weights'] = _recipe(parent, (*descendants, run.path.resolve()))
     return recipe, [(name, domain.stand_ins) for name, domain in run.domains.items()]
 
 

@@ -24,11 +24,10 @@ def require_one_protocol(runs: Sequence[StoredRun], domain: str) -> None:
     for other in others:
         ours, theirs = first.metrics[domain], other.metrics[domain]
         if ours['protocol'] != theirs['protocol']:
-            facts = (
+            one, two = (
                 dict(scores['protocol'], images=scores['images'], classes=', '.join(scores['per_class']))
                 for scores in (ours, theirs)
             )
-            one, two = facts
             changes = '; '.join(f'{key}: {one[key]} against {two.get(key)}' for key in one if one[key] != two.get(key))
             raise UserError(
                 f'{first.path} and {other.path} cannot be compared: their protocols for {domain} differ ({changes}). '

@@ -11,7 +11,9 @@ from mmnight.evaluation.detections import to_xywh
 from mmnight.evaluation.mistakes import Mistakes, most_improved
 from mmnight.visualization.drawing import class_colour, draw_boxes
 
-_FRAMES_SHOWN, _LONGEST_SIDE, _JPEG_QUALITY = 3, 560, 78
+_FRAMES_SHOWN, _LONGEST_SIDE = 3, 448
+# Colour at full resolution, or thin lines turn grey.
+_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 80, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
 FALSE_MARK = 'x'
 
 
@@ -57,4 +59,4 @@ def _picture(pixels: Pixels, boxes: np.ndarray, labels: np.ndarray, texts: list[
     scale = _LONGEST_SIDE / max(pixels.shape)
     height, width = (max(1, round(side * scale)) for side in pixels.shape[:2])
     drawn = draw_boxes(resize(pixels, width, height), boxes * scale, labels.tolist(), texts)
-    return cv2.imencode('.jpg', drawn, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
+    return cv2.imencode('.jpg', drawn, _JPEG)[1].tobytes()

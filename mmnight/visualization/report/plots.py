@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -17,8 +17,8 @@ from mmnight.evaluation.lineage import Group
 
 _BASELINE_COLOUR, _INK = '#7b8494', '#4a5261'
 _COLOURS = ('#0072b2', '#e69f00', '#009e73', '#cc79a7', '#56b4e9', '#d55e00', '#6f4bb8', '#8c6d31', '#1b1f27')
-_SMALL, _LARGE = (2.7, 2.1), (4.8, 3.6)  # inches
-_STYLE = {
+_SMALL, _LARGE = (2.7, 2.1), (5.4, 3.4)  # inches
+_STYLE: dict[Any, object] = {
     'svg.hashsalt': 'mmnight',  # the same plot gives the same bytes
     'font.size': 9,
     'axes.grid': True,
@@ -32,6 +32,7 @@ _STYLE = {
     'ytick.color': _INK,
     'xtick.major.size': 0,
     'ytick.major.size': 0,
+    'xtick.major.pad': 6,
     'lines.linewidth': 1.4,
 }
 
@@ -89,14 +90,13 @@ def _draw_trade_off(axes: Axes, source: Comparison, target: Comparison, groups: 
     if target.baseline:
         axes.plot(0, 0, 'o', color=_BASELINE_COLOUR)
     for kept, gained in ((a, b) for a in source.others for b in target.others if a.group is b.group):
-        loss, gain = -_bar(kept.scores['AP']), _bar(gained.scores['AP'])
+        x, y = _bar(kept.scores['AP']), _bar(gained.scores['AP'])
         colour = colour_of(kept.group, groups)
-        axes.plot(loss[1:], gain[[0, 0]], loss[[0, 0]], gain[1:], color=colour, linewidth=1.1)
-        axes.plot(loss[0], gain[0], 'o', color=colour, markeredgecolor='white', markersize=8, zorder=3)
+        axes.plot(x[1:], y[[0, 0]], x[[0, 0]], y[1:], color=colour, linewidth=1.1)
+        axes.plot(x[0], y[0], 'o', color=colour, markeredgecolor='white', markersize=8, zorder=3)
     axes.margins(0.1)
-    axes.set(
-        xlabel='AP lost on the source', ylabel='AP gained on the target' if target.baseline else 'AP on the target'
-    )
+    axes.set(xlabel='change in source AP', ylabel='change in target AP' if target.baseline else 'target AP')
+    axes.locator_params(nbins=6)
 
 
 def _bar(estimate: Estimate) -> np.ndarray:

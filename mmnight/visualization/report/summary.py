@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from mmnight.evaluation.comparison import Comparison, Entry
     from mmnight.evaluation.findings import DropCheck, Findings
 
-_FEWEST_UNITS = 30  # below this, a percentile bootstrap is known to be too sure
+FEWEST_SAMPLES = 30  # a rule of thumb: with fewer, a percentile bootstrap is too sure
 
 
 class Table(NamedTuple):
@@ -49,7 +49,7 @@ def _notes(findings: Findings) -> Iterator[str]:
             yield f'{name}: {images:,} images. The baseline has no scores here, so there are no changes.'
             continue
         units = f'{images:,} images' if domain.units == images else f'{domain.units:,} rides ({images:,} images)'
-        caution = ' That is so few that they are likely too narrow.' if domain.units < _FEWEST_UNITS else ''
+        caution = ' That is so few that they are likely too narrow.' if domain.units < FEWEST_SAMPLES else ''
         yield f'{name}: the intervals resample {units}.{caution}'
     for name in findings.unlabelled:
         yield f'{name}: no labels, so no scores.'
