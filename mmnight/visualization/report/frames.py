@@ -11,7 +11,7 @@ from mmnight.evaluation.detections import to_xywh
 from mmnight.evaluation.mistakes import Mistakes, most_improved
 from mmnight.visualization.drawing import class_colour, draw_boxes
 
-_FRAMES_SHOWN, _LONGEST_SIDE = 3, 448
+_FRAMES_SHOWN, _LONGEST_SIDE = 3, 480
 # Colour at full resolution, or thin lines turn grey.
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 80, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
 FALSE_MARK = 'x'
