@@ -1,11 +1,13 @@
 """Packaging that pyproject.toml cannot express: the top-level configs ship inside the package."""
 
-from setuptools import find_namespace_packages, find_packages, setup
+from setuptools import find_namespace_packages, setup
 
-configs = find_namespace_packages(include=['configs*'], exclude=['*__pycache__'])
+own, configs = (
+    find_namespace_packages(include=[f'{top}*'], exclude=['*__pycache__']) for top in ('mmnight', 'configs')
+)
 
 setup(
-    packages=[*find_packages(include=['mmnight*']), *(f'mmnight.{name}' for name in configs)],
+    packages=[*own, *(f'mmnight.{name}' for name in configs)],
     package_dir={'mmnight.configs': 'configs'},
-    package_data={'mmnight': ['py.typed'], 'mmnight.visualization.report': ['templates/*.*', 'templates/*/*']},
+    package_data={'': ['py.typed', '*.html', '*.css', '*.md']},
 )

@@ -14,7 +14,7 @@ from mmnight.visualization.drawing import class_colour, draw_boxes
 _FRAMES_SHOWN, _LONGEST_SIDE = 3, 480
 # Colour at full resolution, or thin lines turn grey.
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 80, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
-FALSE_MARK = 'x'
+_LABELLED, _FOUND, _FALSE = 3, 4, 0  # yellow, cyan and red among the class colours
 
 
 class Panel(NamedTuple):
@@ -36,27 +36,28 @@ def changed_frames(truth: Records, before: Mistakes, after: Mistakes) -> dict[st
     return {kind: [_frame(truth, image, before, after) for image in images] for kind, images in chosen.items()}
 
 
-def css_colour(label: int) -> str:
-    """The colour of a class's boxes."""
-    return '#' + bytes(class_colour(label)[::-1]).hex()
+def legend() -> dict[str, str]:
+    """Each kind of box, and its CSS colour."""
+    kinds = {'labelled': _LABELLED, 'found': _FOUND, 'false': _FALSE}
+    return {kind: '#' + bytes(class_colour(colour)[::-1]).hex() for kind, colour in kinds.items()}
 
 
 def _frame(truth: Records, image: int, before: Mistakes, after: Mistakes) -> Frame:
-    pixels = read_image(str(truth.paths[image]))
+    pixels, names = read_image(str(truth.paths[image])), np.array(truth.classes)
     own = (truth.owners == image) & ~truth.ignored
-    picture = _picture(pixels, to_xywh(truth.boxes[own]), truth.labels[own], [''] * own.sum())
+    picture = _picture(pixels, to_xywh(truth.boxes[own]), np.full(own.sum(), _LABELLED), names[truth.labels[own]])
     panels = [Panel('Truth', f'{own.sum()} to find', picture)]
     for title, mistakes in (('Before', before), ('After', after)):
         own = mistakes.detections.owners == image
-        marks = ['' if right else FALSE_MARK for right in mistakes.right[own]]
-        picture = _picture(pixels, mistakes.detections.boxes[own], mistakes.detections.labels[own], marks)
+        shown = mistakes.detections.take(own)
+        picture = _picture(pixels, shown.boxes, np.where(mistakes.right[own], _FOUND, _FALSE), names[shown.labels])
         counts = f'{mistakes.found[image]} found, {mistakes.missed[image]} missed, {mistakes.false[image]} false'
         panels.append(Panel(title, counts, picture))
     return Frame(str(truth.names[image]), panels)
 
 
-def _picture(pixels: Pixels, boxes: np.ndarray, labels: np.ndarray, texts: list[str]) -> bytes:
+def _picture(pixels: Pixels, boxes: np.ndarray, colours: np.ndarray, texts: np.ndarray) -> bytes:
     scale = _LONGEST_SIDE / max(pixels.shape)
     height, width = (max(1, round(side * scale)) for side in pixels.shape[:2])
-    drawn = draw_boxes(resize(pixels, width, height), boxes * scale, labels.tolist(), texts)
+    drawn = draw_boxes(resize(pixels, width, height), boxes * scale, colours.tolist(), texts.tolist())
     return cv2.imencode('.jpg', drawn, _JPEG)[1].tobytes()
