@@ -10,6 +10,7 @@ LAYERS = [
     {'datasets', 'models', 'evaluation', 'visualization', 'config'},
     {'engine'},
     {'plugin'},
+    {'deploy'},
     {'apis'},
     {'cli'},
 ]

@@ -1,0 +1,52 @@
+"""`mmnight detect`, and the `Detector` behind it."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from mmnight.deploy.detector import Detector
+from mmnight.deploy.job import Detected, Job
+from mmnight.deploy.paths import Inputs, first_free
+from mmnight.engine.machine import keep_freed_memory
+from mmnight.engine.precision import default_device
+from mmnight.errors import UserError
+from mmnight.visualization.drawing import LEAST_SCORE_DRAWN
+
+log = logging.getLogger(__name__)
+
+
+def detect(
+    checkpoint: str | Path,
+    inputs: str | Path | Sequence[str | Path],
+    *,
+    domain: str | None = None,
+    out: str | Path | None = None,
+    stride: int = 1,
+    min_score: float | None = None,
+    draw: bool = True,
+    precision: str | None = None,
+    batch_size: int | None = None,
+) -> Detected:
+    """Detect in images, videos and folders of them. A file that cannot be read is listed in the result.
+
+    Args:
+        out: A new or empty folder. By default the first free `work_dirs/detect[<N>]`.
+        stride: Take every so many frames of a video.
+        min_score: By default the JSON keeps all that `test` would score, and boxes are drawn from 0.3.
+        draw: False writes only the JSON.
+
+    The other arguments are as for `Detector`.
+    """
+    if stride < 1:
+        raise UserError(f'--stride must be 1 or more, not {stride}.')
+    folder = Path(out).expanduser() if out else first_free(Path('work_dirs/detect'))
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise UserError(f'{folder} is not an empty folder, and nothing is overwritten. Give another --out, or none.')
+    files = Inputs([inputs] if isinstance(inputs, str | Path) else inputs, folder)
+    detector = Detector(
+        checkpoint, domain=domain, precision=precision or 'auto', min_score=min_score, batch_size=batch_size
+    )
+    log.info('Device: %s. Precision: %s. Writing to %s', default_device().upper(), detector.precision, folder)
+    keep_freed_memory()
+    drawn_from = LEAST_SCORE_DRAWN if min_score is None else min_score
+    return Job(detector, files, folder, stride, drawn_from if draw else None).run()

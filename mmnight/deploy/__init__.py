@@ -1,0 +1,1 @@
+"""Putting a trained detector to work, with nothing but its `model.pth`."""

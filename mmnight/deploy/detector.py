@@ -1,0 +1,129 @@
+"""From pixels to boxes, exactly as `mmnight test` gets them."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from mmnight.datasets.images import Pixels, read_image
+from mmnight.deploy.trained import Trained
+from mmnight.engine.precision import autocast, choose_precision, default_device, keep_boxes_in_fp32
+from mmnight.errors import UserError
+from mmnight.evaluation.detections import to_xywh
+from mmnight.visualization.drawing import LEAST_SCORE_DRAWN, draw_detections
+
+Image = str | Path | Pixels
+Key = TypeVar('Key')
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One image's N detections, best first. Boxes are x1, y1, x2, y2 in its own pixels."""
+
+    boxes: NDArray[np.float32]  # (N, 4)
+    scores: NDArray[np.float32]  # (N,)
+    labels: NDArray[np.int64]  # (N,) into classes
+    classes: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.classes[label] for label in self.labels]
+
+    def draw(self, image: Image, min_score: float = LEAST_SCORE_DRAWN) -> Pixels:
+        """A copy of the image with its boxes."""
+        return draw_detections(_pixels(image), to_xywh(self.boxes), self.labels, self.scores, self.classes, min_score)
+
+
+class Detector:
+    """A trained detector. An image is a path, or uint8 BGR pixels of shape (H, W, 3), as `cv2.imread` gives.
+
+        found = Detector('model.pth')('frame.jpg')
+        print(found.names, found.boxes, found.scores)
+
+    Args:
+        domain: Whose head to use, if the checkpoint has several.
+        precision: `auto`, `fp32`, `bf16` or `fp16`.
+        min_score: By default the threshold that the model was scored with.
+        batch_size: By default the one that it was scored with.
+    """
+
+    def __init__(
+        self,
+        checkpoint: str | Path,
+        *,
+        domain: str | None = None,
+        precision: str = 'auto',
+        min_score: float | None = None,
+        batch_size: int | None = None,
+    ) -> None:
+        if batch_size is not None and batch_size < 1:
+            raise UserError(f'--batch-size must be 1 or more, not {batch_size}.')
+        self.precision = choose_precision(precision)
+        trained = Trained.open(checkpoint, domain, min_score)
+        self.domain, self.classes = trained.domain, trained.classes
+        self.batch_size = batch_size or trained.batch_size
+        self._pipeline = trained.pipeline
+        self._model = _set_up(trained.model)
+
+    def __call__(self, image: Image) -> Prediction:
+        return self._predict([self.prepare(image)])[0]
+
+    def stream(self, images: Iterable[Image]) -> Iterator[Prediction]:
+        """Each image's prediction, in order. It holds two batches at a time, so `images` may be endless."""
+        return (prediction for _, prediction in self.stream_keyed((None, image) for image in images))
+
+    def stream_keyed(self, images: Iterable[tuple[Key, Image]]) -> Iterator[tuple[Key, Prediction]]:
+        """The same for (key, image) pairs. A thread reads the next batch while the model works on this one."""
+        prepared = ((key, self.prepare(image)) for key, image in images)
+
+        def next_batch() -> list[tuple[Key, dict[str, Any]]]:
+            return list(itertools.islice(prepared, self.batch_size))
+
+        with ThreadPoolExecutor(1) as reader:
+            coming = reader.submit(next_batch)
+            while batch := coming.result():
+                coming = reader.submit(next_batch)
+                # Padding changes detections, so only images of one shape go through together.
+                for _, alike in itertools.groupby(batch, key=lambda item: item[1]['inputs'].shape):
+                    keys, samples = zip(*alike, strict=True)
+                    yield from zip(keys, self._predict(samples), strict=True)
+
+    def prepare(self, image: Image) -> dict[str, Any]:
+        """What the test pipeline makes of an image: MMDetection's `inputs` and `data_samples`."""
+        pixels = _pixels(image)
+        sample = self._pipeline(dict(img=pixels, img_shape=pixels.shape[:2], ori_shape=pixels.shape[:2]))
+        if self.domain is not None:
+            sample['data_samples'].set_metainfo(dict(domain=self.domain))
+        return sample
+
+    def _predict(self, samples: Sequence[dict[str, Any]]) -> list[Prediction]:
+        batch = {key: [sample[key] for sample in samples] for key in ('inputs', 'data_samples')}
+        with torch.no_grad(), autocast(self.precision):
+            found = [output.pred_instances.cpu().numpy() for output in self._model.test_step(batch)]
+        return [Prediction(each.bboxes, each.scores, each.labels, self.classes) for each in found]
+
+
+def _set_up(model: nn.Module) -> Any:
+    keep_boxes_in_fp32(model)
+    return nn.Module.to(model.to(default_device()), memory_format=torch.channels_last)
+
+
+def _pixels(image: Image) -> Pixels:
+    if isinstance(image, str | os.PathLike):
+        return read_image(str(Path(image).expanduser()))
+    if not isinstance(image, np.ndarray):
+        raise UserError(f'An image is a path or an array, not a {type(image).__name__}. For several, use stream().')
+    if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+        raise UserError(f'An image must be uint8 BGR of shape (H, W, 3), not {image.dtype} of shape {image.shape}.')
+    return image

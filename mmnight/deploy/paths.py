@@ -1,0 +1,50 @@
+"""The files that `detect` reads, and where their results may go."""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from mmnight.datasets.files import is_image, walk
+from mmnight.datasets.video import is_video
+from mmnight.errors import UserError
+
+
+def first_free(path: Path) -> Path:
+    """`a.png`, or else `a2.png`, `a3.png` and so on."""
+    numbered = (path.with_stem(f'{path.stem}{number}') for number in itertools.count(2))
+    return next(free for free in itertools.chain([path], numbered) if not free.exists())
+
+
+class Inputs:
+    """Files and folders. Each file is named by its path below their common folder, so no two share a name.
+
+    Folders are walked anew each time and never listed in memory, so the walk passes over `out`.
+    """
+
+    def __init__(self, given: Sequence[str | Path], out: Path) -> None:
+        paths = dict.fromkeys(Path(os.path.normpath(Path(path).expanduser().absolute())) for path in given)
+        for path in paths:
+            if not path.exists():
+                raise UserError(f'There is no file or folder at {path}.')
+            if not (path.is_dir() or is_image(path.name) or is_video(path.name)):
+                raise UserError(f'{path} is not named like an image or a video, such as a .jpg or an .mp4.')
+        self._paths = [path for path in paths if not any(parent in paths for parent in path.parents)]
+        self._out = out.resolve()
+        if not any(is_image(path.name) or is_video(path.name) for path in self._files()):
+            raise UserError(f'There are no images or videos in {", ".join(map(str, given)) or "an empty list"}.')
+        self._root = os.path.commonpath([path if path.is_dir() else path.parent for path in self._paths])
+
+    def images(self) -> Iterator[Path]:
+        return (path for path in self._files() if is_image(path.name))
+
+    def videos(self) -> Iterator[Path]:
+        return (path for path in self._files() if is_video(path.name))
+
+    def name(self, path: Path) -> str:
+        return path.relative_to(self._root).as_posix()
+
+    def _files(self) -> Iterator[Path]:
+        for given in self._paths:
+            files = (given / name for name in walk(given)) if given.is_dir() else [given]
+            yield from (path for path in files if not Path(os.path.realpath(path)).is_relative_to(self._out))
