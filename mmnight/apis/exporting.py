@@ -1,0 +1,65 @@
+"""`mmnight export`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mmnight.datasets.images import Pixels, read_image, resize
+from mmnight.datasets.scenes import draw_scene
+from mmnight.deploy.detector import Detector
+from mmnight.deploy.onnx.check import Agreement, check
+from mmnight.deploy.onnx.graph import Graph
+from mmnight.deploy.onnx.tracing import to_bytes, to_onnx
+from mmnight.deploy.trained import Trained
+from mmnight.errors import UserError
+from mmnight.storage import write_bytes
+
+_SCENE_SIZES = ((1280, 720), (640, 480), (448, 256), (375, 500))  # several, since a trace can freeze a size
+_SHORTEST_SIDE = 32
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path
+    agreement: Agreement
+
+
+def export(
+    checkpoint: str | Path,
+    out: str | Path,
+    *,
+    domain: str | None = None,
+    shape: tuple[int, int] | None = None,
+    nms: bool = True,
+    min_score: float | None = None,
+    check_on: Sequence[str | Path] = (),
+) -> Exported:
+    """Write one domain's detector as ONNX, once ONNX Runtime has been seen to agree with PyTorch.
+
+    Args:
+        shape: The width and height of the only frames that it takes. By default it takes any.
+        nms: False returns the boxes before the threshold and the last NMS.
+        min_score: By default the threshold that the model was scored with.
+        check_on: The images of the check. By default, drawn scenes.
+    """
+    path = Path(out).expanduser()
+    if path.exists() or path.suffix != '.onnx':
+        raise UserError(f'--out needs the name of a new .onnx file, not {path}.')
+    if shape is not None and min(shape) < _SHORTEST_SIDE:
+        raise UserError(f'--shape needs sides of {_SHORTEST_SIDE} pixels or more, not {shape[0]}x{shape[1]}.')
+    images = [read_image(str(Path(image).expanduser())) for image in check_on] or _scenes()
+    if shape is not None:
+        images = [resize(image, *shape) for image in images]
+    trained = Trained.open(checkpoint, domain, min_score)
+    graph = Graph(trained, nms)
+    model = to_onnx(graph, trained, images[0], fixed_shape=shape is not None)
+    agreement = check(model, graph, Detector(checkpoint, domain=domain, precision='fp32', min_score=min_score), images)
+    write_bytes(path, to_bytes(model))
+    return Exported(path, agreement)
+
+
+def _scenes() -> list[Pixels]:
+    rng = np.random.default_rng(0)
+    return [draw_scene(rng, number % 2 == 1, *size)[0] for number, size in enumerate(_SCENE_SIZES)]
