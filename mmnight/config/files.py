@@ -6,16 +6,9 @@ from pathlib import Path
 from mmengine.config import Config
 
 from mmnight.config.merging import Dict
+from mmnight.config.shipped import SHIPPED, shipped_configs
 from mmnight.errors import UserError, suggestion
 from mmnight.upstream.bases import bases_found_by
-
-_PACKAGE = Path(__file__).parents[1]
-SHIPPED = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
-
-
-def shipped_configs() -> dict[str, Path]:
-    """The configs that come with mmnight, by name."""
-    return {path.stem: path for path in sorted([*SHIPPED.glob('*.py'), *SHIPPED.glob('ablations/*.py')])}
 
 
 def locate(config: str | Path, beside: Path | None = None) -> Path:

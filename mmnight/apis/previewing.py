@@ -1,0 +1,47 @@
+"""`mmnight preview`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmnight.apis.resolving import Start, resolve
+from mmnight.config.flags import Flags
+from mmnight.config.recipe import Recipe
+from mmnight.datasets.files import is_image
+from mmnight.deploy.paths import first_free
+from mmnight.engine.preview import training_rows
+from mmnight.errors import UserError
+from mmnight.visualization.drawing import contact_sheet
+from mmnight.visualization.files import save_picture
+
+
+def preview(
+    config: str | Path,
+    *,
+    source: str | Path | None = None,
+    targets: Sequence[str | Path] = (),
+    classes: str | Path | None = None,
+    preset: str | None = None,
+    from_checkpoint: str | Path | None = None,
+    out: str | Path | None = None,
+    samples: int = 4,
+    seed: int | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
+) -> Path:
+    """Draw a contact sheet of a config's training inputs. It needs no weights, and downloads nothing.
+
+    Args:
+        out: A new picture. By default the first free `work_dirs/<config>[-<preset>]-preview[<N>].jpg`.
+        samples: The number of pictures in a row.
+
+    The other arguments are as for `train`.
+    """
+    recipe = Recipe.load(config, Flags(source, targets, classes, preset, seed, None, cfg_options or {}))
+    path = Path(out).expanduser() if out else first_free(Path(f'work_dirs/{recipe.run_name}-preview.jpg'))
+    if path.exists() or not is_image(path.name):
+        raise UserError(f'--out needs the name of a new .jpg or .png file, not {path}.')
+    if samples < 1:
+        raise UserError(f'--samples must be 1 or more, not {samples}.')
+    plain, _ = resolve(recipe, Start.open(from_checkpoint) if from_checkpoint else None, training=True)
+    save_picture(path, contact_sheet(training_rows(plain, samples)))
+    return path
