@@ -1,0 +1,103 @@
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+import torchvision
+
+from mmnight import apis
+from mmnight.cli.main import main
+from mmnight.deploy.onnx import graph
+from mmnight.errors import UserError
+from tests.support import write_image
+
+
+def session(path):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options)
+
+
+def metadata(model):
+    return {key: json.loads(value) for key, value in model.get_modelmeta().custom_metadata_map.items()}
+
+
+def blocks(width, height):
+    """Twice the given size, in 2 x 2 blocks, which every library halves alike."""
+    return np.random.default_rng(1).integers(0, 256, (height, width, 3), np.uint8).repeat(2, axis=0).repeat(2, axis=1)
+
+
+def assert_same(found, expected):
+    """The order of boxes whose scores are all but equal is left open."""
+    tables = (np.column_stack(columns) for columns in (found, (expected.boxes, expected.scores, expected.labels)))
+    distances = (np.abs(next(tables)[:, None] - next(tables)) / [1, 1, 1, 1, 1e-3, 1]).max(axis=2)
+    assert len(found[0]) == len(expected) > 0
+    assert distances.min(axis=0).max() < 0.01
+
+
+@pytest.mark.parametrize(('run', 'domain'), [('burn_in', None), ('two_heads', 'bdd'), ('two_heads', 'east')])
+def test_the_file_finds_what_the_detector_finds_at_sizes_that_it_was_not_traced_at(request, tmp_path, run, domain):
+    checkpoint = request.getfixturevalue(run) / 'model.pth'
+    path = apis.export(checkpoint, tmp_path / 'model.onnx', domain=domain).path
+    onnx.checker.check_model(path, full_check=True)
+    assert {node.domain for node in onnx.load(path).graph.node} == {''}  # no custom op
+    model, detector = session(path), apis.Detector(checkpoint, domain=domain, precision='fp32')
+    assert metadata(model)['classes'] == list(detector.classes)
+    assert ('rickshaw' in detector.classes) == (domain == 'east')
+    for image in (blocks(160, 70), blocks(96, 101)):
+        assert_same(model.run(None, {'image': image}), detector(image))
+
+
+def test_a_fixed_shape_without_nms_needs_only_the_documented_last_step(burn_in, tmp_path):
+    path = tmp_path / 'model.onnx'
+    assert main(['export', str(burn_in / 'model.pth'), '--out', str(path), '--shape', '320x140', '--no-nms']) == 0
+    model, image = session(path), blocks(160, 70)
+    assert [end.shape for end in model.get_inputs() + model.get_outputs()] == [[140, 320, 3], [100, 4], [100], [100]]
+    assert not {'NonMaxSuppression', 'NonZero'} & {node.op_type for node in onnx.load(path).graph.node}
+    boxes, scores, labels = map(torch.from_numpy, model.run(None, {'image': image}))
+    settings = metadata(model)
+    kept = torchvision.ops.batched_nms(boxes, scores, labels, settings['nms_iou'])
+    kept = kept[scores[kept] > settings['min_score']][: settings['max_boxes']]
+    assert_same(
+        (boxes[kept], scores[kept], labels[kept]), apis.Detector(burn_in / 'model.pth', precision='fp32')(image)
+    )
+
+
+@pytest.mark.parametrize(('run', 'domain'), [('burn_in', None), ('two_heads', 'east')])
+def test_a_frame_with_nothing_in_it_gives_empty_arrays(request, tmp_path, run, domain):
+    checkpoint, frames = request.getfixturevalue(run) / 'model.pth', [tmp_path / '0.png', tmp_path / '1.png']
+    images = [write_image(frame, 160, 96, seed) for seed, frame in enumerate(frames)]
+    best = [found.scores[0] for found in apis.Detector(checkpoint, domain=domain, precision='fp32').stream(images)]
+    done = apis.export(checkpoint, tmp_path / 'a.onnx', domain=domain, min_score=float(np.mean(best)), check_on=frames)
+    columns = session(done.path).run(None, {'image': images[np.argmin(best)]})
+    assert [column.shape for column in columns] == [(0, 4), (0,), (0,)]
+
+
+def test_the_check_fails_on_boxes_that_are_a_pixel_off(burn_in, tmp_path, monkeypatch):
+    monkeypatch.setattr(graph, 'without_slivers', lambda found, _settings: found._replace(boxes=found.boxes + 1))
+    with pytest.raises(UserError, match='agree on only 0 of'):
+        apis.export(burn_in / 'model.pth', tmp_path / 'model.onnx')
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ('edit', 'message'),
+    [
+        (lambda c: c['test_dataloader']['dataset']['pipeline'][1].update(interpolation='nearest'), 'resizes frames'),
+        (lambda c: c['test_dataloader']['dataset']['pipeline'][1].update(keep_ratio=False), 'keep_ratio=True'),
+        (lambda c: c['model']['test_cfg'].update(score_thr=1), 'cannot be checked'),
+        (lambda c: c['model']['test_cfg']['nms'].update(type='soft_nms'), 'soft_nms'),
+    ],
+)
+def test_what_cannot_be_exported_or_checked_is_refused(burn_in, edited, tmp_path, edit, message):
+    with pytest.raises(UserError, match=message):
+        apis.export(edited(burn_in, edit), tmp_path / 'model.onnx')
+    assert not (tmp_path / 'model.onnx').exists()
+
+
+def test_an_earlier_file_is_kept(burn_in, tmp_path):
+    (tmp_path / 'model.onnx').touch()
+    with pytest.raises(UserError, match='a new'):
+        apis.export(burn_in / 'model.pth', tmp_path / 'model.onnx')
