@@ -40,11 +40,12 @@ def draw_boxes(image: Pixels, boxes: np.ndarray, labels: Sequence[int], texts: S
     """
     image = image.copy()
     side = max(image.shape[:2])
-    line, size = max(1, round(side / 800)), max(10, round(side / 90))
+    line, size = round(1 + side / 1100), max(10, round(side / 90))
     corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]).round().astype(int)
     drawn = list(zip(corners.tolist(), labels, texts, strict=True))
-    for (x1, y1, x2, y2), label, _ in reversed(drawn):
+    for (x1, y1, x2, y2), _, _ in drawn:
         cv2.rectangle(image, (x1 - line, y1 - line), (x2 + line, y2 + line), _BLACK, 1)
+    for (x1, y1, x2, y2), label, _ in reversed(drawn):
         for out in range(line):
             cv2.rectangle(image, (x1 - out, y1 - out), (x2 + out, y2 + out), class_colour(label), 1)
 

@@ -1,15 +1,19 @@
 import json
 
+import mmcv
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 import torch
 import torchvision
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mmnight import apis
 from mmnight.cli.main import main
 from mmnight.deploy.onnx import graph
+from mmnight.deploy.onnx.resizing import resize_to_fit
 from mmnight.errors import UserError
 from tests.support import write_image
 
@@ -24,9 +28,8 @@ def metadata(model):
     return {key: json.loads(value) for key, value in model.get_modelmeta().custom_metadata_map.items()}
 
 
-def blocks(width, height):
-    """Twice the given size, in 2 x 2 blocks, which every library halves alike."""
-    return np.random.default_rng(1).integers(0, 256, (height, width, 3), np.uint8).repeat(2, axis=0).repeat(2, axis=1)
+def noise(width, height):
+    return np.random.default_rng(1).integers(0, 256, (height, width, 3), np.uint8)
 
 
 def assert_same(found, expected):
@@ -46,14 +49,20 @@ def test_the_file_finds_what_the_detector_finds_at_sizes_that_it_was_not_traced_
     model, detector = session(path), apis.Detector(checkpoint, domain=domain, precision='fp32')
     assert metadata(model)['classes'] == list(detector.classes)
     assert ('rickshaw' in detector.classes) == (domain == 'east')
-    for image in (blocks(160, 70), blocks(96, 101)):
+    for image in (noise(333, 141), noise(61, 101)):
         assert_same(model.run(None, {'image': image}), detector(image))
+
+
+@given(st.integers(32, 700), st.integers(32, 700))
+def test_frames_are_resized_as_mmcv_resizes_them(width, height):
+    image = noise(width, height)
+    assert np.array_equal(resize_to_fit(torch.from_numpy(image), 320, 180), mmcv.imrescale(image, (320, 180)))
 
 
 def test_a_fixed_shape_without_nms_needs_only_the_documented_last_step(burn_in, tmp_path):
     path = tmp_path / 'model.onnx'
     assert main(['export', str(burn_in / 'model.pth'), '--out', str(path), '--shape', '320x140', '--no-nms']) == 0
-    model, image = session(path), blocks(160, 70)
+    model, image = session(path), noise(320, 140)
     assert [end.shape for end in model.get_inputs() + model.get_outputs()] == [[140, 320, 3], [100, 4], [100], [100]]
     assert not {'NonMaxSuppression', 'NonZero'} & {node.op_type for node in onnx.load(path).graph.node}
     boxes, scores, labels = map(torch.from_numpy, model.run(None, {'image': image}))

@@ -37,7 +37,7 @@ def check(model: onnx.ModelProto, graph: Graph, detector: Detector, images: Sequ
         *columns, resized = session.run(None, {INPUT: image})
         found = Boxes(*map(torch.from_numpy, columns))
         found = found if graph.nms else suppress(found, graph.settings)
-        expected = _expected(detector, image, resized[0].transpose(1, 2, 0).astype(np.uint8))
+        expected = _expected(detector, image, resized.astype(np.uint8))
         boxes += max(len(expected), len(found.scores))
         differences += _match(expected, *(column.numpy() for column in found))
     if boxes == 0:
@@ -51,7 +51,7 @@ def check(model: onnx.ModelProto, graph: Graph, detector: Detector, images: Sequ
 
 
 def _expected(detector: Detector, image: Pixels, resized: Pixels) -> Prediction:
-    """OpenCV resizes in fixed point, and may be a grey level off. So pixels and boxes are compared apart."""
+    """Pixels and boxes are compared apart, since some builds of OpenCV resize to a grey level more or less."""
     own = detector.prepare(image)['inputs'].permute(1, 2, 0).numpy()
     if own.shape != resized.shape or np.abs(own.astype(int) - resized).max() > 1:
         raise UserError(f'ONNX Runtime resizes frames differently from the test pipeline, {_GIVING_UP}')

@@ -1,14 +1,12 @@
 """A whole detector as one module that can be traced, from a frame's pixels to its boxes."""
 
-from typing import Any
-
-import torch
 from mmcv.transforms import Resize
 from mmdet.models import FasterRCNN, YOLOFHead
 from mmdet.models.roi_heads import SingleRoIExtractor, StandardRoIHead
 from torch import Tensor, nn
 
 from mmnight.deploy.onnx.heads import anchor_boxes, joined, proposals, roi_boxes, shape_of, suppress, without_slivers
+from mmnight.deploy.onnx.resizing import resize_to_fit
 from mmnight.deploy.trained import Trained, final_stage
 from mmnight.errors import UserError
 from mmnight.models.domain_heads import DomainHeadRoIHead
@@ -29,27 +27,19 @@ class Graph(nn.Module):
         self.eval()
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        pixels = self._resize(image)
-        size, original = shape_of(pixels)[[3, 2]], shape_of(image)[[1, 0]]
-        features = self.model.extract_feat(self._normalise_and_pad(pixels))
+        resized = resize_to_fit(image, self.long_side, self.short_side)
+        size, original = shape_of(resized)[[1, 0]], shape_of(image)[[1, 0]]
+        features = self.model.extract_feat(self._normalise_and_pad(resized))
         if self.roi_head is None:
             found = joined(anchor_boxes(self.model.bbox_head, features, size))
         else:
             found = roi_boxes(self.roi_head, features, proposals(self.model.rpn_head, features, size), size)
         found = found._replace(boxes=found.boxes * (original.float() / size.float()).repeat(2))
         found = without_slivers(found, self.settings)
-        return *(suppress(found, self.settings) if self.nms else found), pixels
+        return *(suppress(found, self.settings) if self.nms else found), resized
 
-    def _resize(self, image: Tensor) -> Tensor:
-        """`Resize(keep_ratio=True)`, to whole grey levels in fp32, of shape (1, 3, H, W)."""
-        sides = shape_of(image)[:2].double()
-        scale = torch.minimum(self.long_side / sides.max(), self.short_side / sides.min())
-        size: Any = (sides * scale + 0.5).long().unbind()
-        pixels = nn.functional.interpolate(image.float().permute(2, 0, 1)[None], size, mode='bilinear')
-        return (pixels + 0.5).floor()
-
-    def _normalise_and_pad(self, pixels: Tensor) -> Tensor:
-        steps = self.model.data_preprocessor
+    def _normalise_and_pad(self, image: Tensor) -> Tensor:
+        steps, pixels = self.model.data_preprocessor, image.float().permute(2, 0, 1)[None]
         if steps._channel_conversion:
             pixels = pixels[:, [2, 1, 0]]
         if steps._enable_normalize:

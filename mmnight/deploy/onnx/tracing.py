@@ -22,7 +22,7 @@ def to_onnx(graph: Graph, trained: Trained, example: Pixels, fixed_shape: bool) 
     """With `fixed_shape`, the file takes only images of the example's size."""
     axes = {name: {0: 'count'} for name in OUTPUTS if graph.nms or graph.roi_head or not fixed_shape}
     if not fixed_shape:
-        axes |= {INPUT: {0: 'height', 1: 'width'}, 'resized': {2: 'rows', 3: 'columns'}}
+        axes |= {INPUT: {0: 'height', 1: 'width'}, 'resized': {0: 'rows', 1: 'columns'}}
     traced = io.BytesIO()
     # The tracer warns of every assertion on a shape. What it really got wrong, the check finds.
     with warnings.catch_warnings(), torch.no_grad():
