@@ -33,11 +33,12 @@ def noise(width, height):
 
 
 def assert_same(found, expected):
-    """The order of boxes whose scores are all but equal is left open."""
+    """An untrained model's scores all but tie, so rounding may reorder boxes, or swap the last for another."""
     tables = (np.column_stack(columns) for columns in (found, (expected.boxes, expected.scores, expected.labels)))
     distances = (np.abs(next(tables)[:, None] - next(tables)) / [1, 1, 1, 1, 1e-3, 1]).max(axis=2)
-    assert len(found[0]) == len(expected) > 0
-    assert distances.min(axis=0).max() < 0.01
+    assert len(expected) > 10
+    assert (distances.min(axis=0) > 0.01).sum() <= 1
+    assert (distances.min(axis=1) > 0.01).sum() <= 1
 
 
 @pytest.mark.parametrize(('run', 'domain'), [('burn_in', None), ('two_heads', 'bdd'), ('two_heads', 'east')])
@@ -49,7 +50,8 @@ def test_the_file_finds_what_the_detector_finds_at_sizes_that_it_was_not_traced_
     model, detector = session(path), apis.Detector(checkpoint, domain=domain, precision='fp32')
     assert metadata(model)['classes'] == list(detector.classes)
     assert ('rickshaw' in detector.classes) == (domain == 'east')
-    for image in (noise(333, 141), noise(61, 101)):
+    halves = [noise(width, 320) for width in range(335, 530, 10)]  # resized, their widths end in .5
+    for image in (noise(333, 141), noise(61, 101), *halves):
         assert_same(model.run(None, {'image': image}), detector(image))
 
 
