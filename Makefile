@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-long lint bench
+.PHONY: install demo test test-long gpu-check lint bench
 
 install: .venv/installed
 
@@ -17,11 +17,17 @@ install: .venv/installed
 demo: install
 	$(BIN)/mmnight demo
 
+# These compare bit for bit, which a GPU does not promise.
 test: install
-	$(BIN)/pytest
+	CUDA_VISIBLE_DEVICES= $(BIN)/pytest
 
 test-long: install
-	$(BIN)/pytest -m long
+	CUDA_VISIBLE_DEVICES= $(BIN)/pytest -m long
+
+gpu-check: install
+	$(BIN)/python -c 'import torch; print(torch.cuda.get_device_name())'
+	$(BIN)/pytest -m cuda
+	$(MAKE) bench
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Where caches live, and how every file is written: whole or not at all."""
 
 import hashlib
+import itertools
 import json
 import os
 import uuid
@@ -8,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+
+from mmnight.errors import UserError
 
 
 def cache_dir(kind: str) -> Path:
@@ -18,6 +21,17 @@ def cache_dir(kind: str) -> Path:
 def digest(data: Any) -> str:
     """A stable 16-digit hash of plain data."""
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def first_free(path: Path) -> Path:
+    """`a.png`, or else `a2.png`, `a3.png` and so on."""
+    numbered = (path.with_stem(f'{path.stem}{number}') for number in itertools.count(2))
+    return next(free for free in itertools.chain([path], numbered) if not free.exists())
+
+
+def require_empty(folder: Path, flag: str) -> None:
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise UserError(f'{folder} is not an empty folder, and nothing is overwritten. Give another {flag}.')
 
 
 @contextmanager

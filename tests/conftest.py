@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from mmnight import apis
@@ -10,6 +11,11 @@ from tests import formats
 
 settings.register_profile('seeded', derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile('seeded')
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker('cuda') and not torch.cuda.is_available():
+        pytest.skip('needs a CUDA GPU')
 
 
 @pytest.fixture(scope='session', autouse=True)

@@ -5,7 +5,7 @@ import mmnight
 
 PACKAGE = Path(mmnight.__file__).parent
 LAYERS = [
-    {'errors', 'storage'},
+    {'errors', 'hardware', 'limits', 'storage'},
     {'methods', 'upstream'},
     {'datasets', 'models', 'evaluation', 'visualization', 'config'},
     {'engine'},

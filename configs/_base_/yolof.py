@@ -7,6 +7,6 @@ for __key in set(_base_) - {'model'}:
     del _base_[__key]
 
 family = 'yolof'
-model = dict(bbox_head=dict(type='StableYOLOFHead', anchor_generator=dict(scales=None)))
-anchors = dict(scales=[1, 2, 4, 8, 16], long_side=1333)  # in strides; they shrink with a smaller input
+model = dict(bbox_head=dict(type='StableYOLOFHead'))
+anchors = dict(scales=[1, 2, 4, 8, 16], long_side=1333)  # the model's, and the input that they suit
 pipeline = dict(size=(1333, 800), flip=0.5, shift=32)

@@ -9,7 +9,7 @@ model = dict(
     neck=dict(in_channels=256, out_channels=128, block_mid_channels=32),
     bbox_head=dict(
         in_channels=128,
-        anchor_generator=dict(strides=[16], scales=None),
+        anchor_generator=dict(strides=[16], scales=anchors['scales']),
         bbox_coder=dict(ctr_clamp=16),
     ),
     test_cfg=dict(nms=dict(iou_threshold=0.5)),

@@ -27,7 +27,7 @@ model = dict(
         in_channels=48,
         num_cls_convs=1,
         num_reg_convs=1,
-        anchor_generator=dict(strides=[8], scales=None),
+        anchor_generator=dict(strides=[8], scales=anchors['scales']),
         bbox_coder=dict(ctr_clamp=8),
     ),
     test_cfg=dict(nms=dict(iou_threshold=0.5)),

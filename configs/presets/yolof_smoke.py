@@ -12,7 +12,7 @@ model = dict(
         in_channels=16,
         num_cls_convs=1,
         num_reg_convs=1,
-        anchor_generator=dict(strides=[16], scales=None),
+        anchor_generator=dict(strides=[16], scales=anchors['scales']),
         bbox_coder=dict(ctr_clamp=16),
     ),
     test_cfg=dict(score_thr=0, nms_pre=100),

@@ -5,13 +5,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mmnight.apis.demonstration import demo
+    from mmnight.apis.detection import Detector, detect
+    from mmnight.apis.exporting import export
     from mmnight.apis.inspection import inspect
+    from mmnight.apis.listing import configs
+    from mmnight.apis.previewing import preview
+    from mmnight.apis.reporting import report
     from mmnight.apis.scoring import score
     from mmnight.apis.testing import test
     from mmnight.apis.training import train
 
-__all__ = ['demo', 'inspect', 'score', 'test', 'train']
-_MODULES = dict(demo='demonstration', inspect='inspection', score='scoring', test='testing', train='training')
+__all__ = ['Detector', 'configs', 'demo', 'detect', 'export', 'inspect', 'preview', 'report', 'score', 'test', 'train']
+_MODULES = dict(
+    Detector='detection',
+    configs='listing',
+    demo='demonstration',
+    detect='detection',
+    export='exporting',
+    inspect='inspection',
+    preview='previewing',
+    report='reporting',
+    score='scoring',
+    test='testing',
+    train='training',
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from mmnight.deploy.detector import Detector
 from mmnight.deploy.job import Detected, Job
-from mmnight.deploy.paths import Inputs, first_free
+from mmnight.deploy.paths import Inputs
 from mmnight.engine.machine import keep_freed_memory
 from mmnight.engine.precision import default_device
 from mmnight.errors import UserError
+from mmnight.storage import first_free, require_empty
 from mmnight.visualization.drawing import LEAST_SCORE_DRAWN
 
 log = logging.getLogger(__name__)
@@ -40,8 +41,7 @@ def detect(
     if stride < 1:
         raise UserError(f'--stride must be 1 or more, not {stride}.')
     folder = Path(out).expanduser() if out else first_free(Path('work_dirs/detect'))
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise UserError(f'{folder} is not an empty folder, and nothing is overwritten. Give another --out, or none.')
+    require_empty(folder, '--out')
     files = Inputs([inputs] if isinstance(inputs, str | Path) else inputs, folder)
     detector = Detector(
         checkpoint, domain=domain, precision=precision or 'auto', min_score=min_score, batch_size=batch_size

@@ -8,9 +8,9 @@ from mmnight.apis.resolving import Start, resolve
 from mmnight.config.flags import Flags
 from mmnight.config.recipe import Recipe
 from mmnight.datasets.files import is_image
-from mmnight.deploy.paths import first_free
 from mmnight.engine.preview import training_rows
 from mmnight.errors import UserError
+from mmnight.storage import first_free
 from mmnight.visualization.drawing import contact_sheet
 from mmnight.visualization.files import save_picture
 

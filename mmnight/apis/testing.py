@@ -1,6 +1,5 @@
 """`mmnight test`."""
 
-import itertools
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -21,6 +20,8 @@ from mmnight.engine.ranks import joined, on_first_rank
 from mmnight.engine.run_folder import RunFolder
 from mmnight.engine.runner import build_runner
 from mmnight.errors import UserError
+from mmnight.storage import first_free, require_empty
+from mmnight.visualization.frames import draw_frames
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ def test(
     precision: str | None = None,
     cfg_options: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
+    show_dir: str | Path | None = None,
 ) -> Result:
     """Score a checkpoint on each of a config's domains. It needs no training data.
 
@@ -44,15 +46,20 @@ def test(
         work_dir: Where scores and predictions go. By default the first free
             `work_dirs/<config>[-<preset>]-test[<N>]`.
         out: A `.pkl` file for the predictions as MMDetection's analysis tools read them.
+        show_dir: A new or empty folder in which to draw each scored frame, under its domain's name.
 
     The other arguments are as for `train`.
     """
     flags = Flags(source, targets, classes, preset, None, precision, cfg_options or {})
+    drawings = Path(show_dir).expanduser() if show_dir else None
 
     def prepare(lock: ExitStack) -> tuple[Dict, RunFolder]:
         recipe = Recipe.load(config, flags)
         plain = _checked_config(recipe, checkpoint, out)
-        folder = RunFolder(Path(work_dir).expanduser()) if work_dir else _first_free(recipe.run_name)
+        if drawings is not None:
+            require_empty(drawings, '--show-dir')
+        usual = Path(f'work_dirs/{recipe.run_name}-test')
+        folder = RunFolder(Path(work_dir).expanduser() if work_dir else first_free(usual))
         lock.enter_context(folder.locked())
         if not folder.is_free() or folder.identity() is not None:
             raise UserError(f'{folder.path} holds a run or its scores. Give another --work-dir, or none.')
@@ -61,8 +68,13 @@ def test(
     with joined(), reading_once(), ExitStack() as lock:
         plain, folder = on_first_rank(lambda: prepare(lock))
         with explained(folder.path):
-            build_runner(dict(plain, work_dir=str(folder.path))).test()
-        return Result(folder.path, on_first_rank(folder.metrics))
+            runner = build_runner(dict(plain, work_dir=str(folder.path)))
+            runner.test()
+        metrics = on_first_rank(folder.metrics)
+    if drawings is not None:
+        for name, (truth, found) in runner.metric.detections.items():  # only the first rank has any
+            draw_frames(truth, found, drawings / name)
+    return Result(folder.path, metrics)
 
 
 def _checked_config(recipe: Recipe, checkpoint: str | Path, out: str | Path | None) -> Dict:
@@ -79,8 +91,3 @@ def _checked_config(recipe: Recipe, checkpoint: str | Path, out: str | Path | No
     for item in scored:
         log.info('%s', data_checks.describe(item))
     return plain
-
-
-def _first_free(run_name: str) -> RunFolder:
-    paths = (Path(f'work_dirs/{run_name}-test{number if number > 1 else ""}') for number in itertools.count(1))
-    return RunFolder(next(path for path in paths if not path.exists()))

@@ -9,8 +9,8 @@ _SCALES = 'model.bbox_head.anchor_generator.scales'
 
 
 def with_anchors(recipe: Dict, trained_model: Mapping[str, Any] | None, from_scratch: bool) -> Dict:
-    """Fill in the scales, unless the recipe's model states its own. Trained weights keep those that they know."""
-    if not recipe.get('anchors') or _scales_of(recipe['model']) is not None:
+    """Fit the scales, unless the model has others than `anchors` lists. Trained weights keep those that they know."""
+    if not recipe.get('anchors') or _scales_of(recipe['model']) != recipe['anchors']['scales']:
         return recipe
     scales = _scales_of(trained_model or {}) or recipe['anchors']['scales']
     if from_scratch and (shrink := max(recipe['pipeline']['size']) / recipe['anchors']['long_side']) < 1:

@@ -68,8 +68,9 @@ class RecordsBuilder:
 def with_paths(records: Records, paths: Sequence[str], **problems: int) -> Records:
     """Records with their image files, and the problems met in finding them."""
     if (boxes := np.bincount(records.owners, minlength=1)).max() > MOST_BOXES_PER_IMAGE:
+        fullest = int(boxes.argmax())
         raise UserError(
-            f'{paths[boxes.argmax()] or records.names[boxes.argmax()]} has {boxes.max():,} boxes, and the limit is '
+            f'{paths[fullest] or records.names[fullest]} has {boxes.max():,} boxes, and the limit is '
             f'{MOST_BOXES_PER_IMAGE:,} for an image. Cut it into tiles.'
         )
     return replace(records, paths=np.array(paths, str), problems=dict(Counter(records.problems) + Counter(problems)))

@@ -1,6 +1,7 @@
 """The pairs of stage 2: a day image and its synthetic twin."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -72,3 +73,10 @@ class PairDataset(Dataset[torch.Tensor]):
         rows, columns = max(1, round(height * scale)), max(1, round(width * scale))
         top, left = np.random.randint(height - rows + 1), np.random.randint(width - columns + 1)
         return slice(top, top + rows), slice(left, left + columns)
+
+
+def image_paths(dataset: Any) -> list[str]:
+    """The files of any MMDetection data set."""
+    while not hasattr(dataset, 'get_data_info'):
+        dataset = dataset.dataset  # such as MultiImageMixDataset
+    return [dataset.get_data_info(index)['img_path'] for index in range(len(dataset))]

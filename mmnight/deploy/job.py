@@ -10,9 +10,10 @@ from pathlib import Path, PurePosixPath
 from mmnight.datasets.images import DamagedImageError, Pixels, read_image
 from mmnight.datasets.video import DamagedVideoError, Video
 from mmnight.deploy.detector import Detector, Prediction
-from mmnight.deploy.paths import Inputs, first_free
+from mmnight.deploy.paths import Inputs
 from mmnight.deploy.results import results_file
 from mmnight.errors import UserError
+from mmnight.storage import first_free
 from mmnight.visualization.files import save_picture, video_file
 from mmnight.visualization.progress import progress_bar
 

@@ -1,6 +1,5 @@
 """The files that `detect` reads, and where their results may go."""
 
-import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,12 +7,6 @@ from pathlib import Path
 from mmnight.datasets.files import is_image, walk
 from mmnight.datasets.video import is_video
 from mmnight.errors import UserError
-
-
-def first_free(path: Path) -> Path:
-    """`a.png`, or else `a2.png`, `a3.png` and so on."""
-    numbered = (path.with_stem(f'{path.stem}{number}') for number in itertools.count(2))
-    return next(free for free in itertools.chain([path], numbered) if not free.exists())
 
 
 class Inputs:

@@ -46,7 +46,7 @@ def training_rows(config: Mapping[str, Any], count: int) -> list[Row]:
     if banks:
         rows += _twin_rows(unaugmented, banks[-1], draws[:count])
     if hook is not None and hook.contrast:
-        rows += _pair_rows(dataset, hook, str(hook.twins) if hook.styles is None else banks[-1], seed, count)
+        rows += _pair_rows(hook.pair_dataset(dataset), seed, count)
     return rows
 
 
@@ -64,9 +64,7 @@ def _twin_rows(dataset: DomainDataset, bank: StyleBank, draws: Sequence[Draw]) -
         yield f'Twins at beta {beta:g}', [_with_boxes(dataset, *pair) for pair in zip(samples, twins, strict=True)]
 
 
-def _pair_rows(dataset: DomainDataset, hook: Any, twins: StyleBank | str, seed: int, count: int) -> Iterator[Row]:
-    paths = [dataset.get_data_info(index)['img_path'] for index in range(len(dataset))]
-    pairs = PairDataset(paths, twins, hook.size, hook.frame_size, hook.crop_prob, hook.crop_scale)
+def _pair_rows(pairs: PairDataset, seed: int, count: int) -> Iterator[Row]:
     drawn = [pairs[draw] for draw in _first_draws(pairs, seed + 1, count)]
     yield 'Contrastive pairs: the frame, or a crop of it', [_shrunk(_pixels(frame)) for frame, _ in drawn]
     yield 'Contrastive pairs: its twin', [_shrunk(_pixels(twin)) for _, twin in drawn]

@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 from mmengine import dist
-from mmengine.config import Config
 from mmengine.logging import MMLogger
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import RUNNERS
@@ -17,6 +16,7 @@ from mmengine.runner import Runner
 from mmengine.visualization import Visualizer
 from torch import nn
 
+from mmnight.config.text import PlainConfig
 from mmnight.engine.checkpoints import detector_checkpoint, open_checkpoint, resume_checkpoints, save_checkpoint
 from mmnight.engine.failures import require_finite
 from mmnight.engine.identity import run_length
@@ -149,4 +149,4 @@ class DomainRunner(Runner):
 
 def build_runner(config: Mapping[str, Any]) -> DomainRunner:
     keep_freed_memory()
-    return DomainRunner.from_cfg(Config(copy.deepcopy(dict(config))))
+    return DomainRunner.from_cfg(PlainConfig(copy.deepcopy(dict(config))))

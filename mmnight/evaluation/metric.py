@@ -27,7 +27,7 @@ class DomainMetric(BaseMetric):
         self.domains = [Domain.parse(domain) for domain in domains]
         self.metrics: dict[str, dict[str, Any]] = {}
         self.start: dict[str, dict[str, Any]] = {}
-        self._detections: dict[str, tuple[Records, Detections]] = {}
+        self.detections: dict[str, tuple[Records, Detections]] = {}
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
@@ -45,8 +45,8 @@ class DomainMetric(BaseMetric):
             ran = np.isin(np.arange(len(truth)), list(found))
             rows = np.vstack([np.zeros((0, 7)), *found.values()])
             rows[:, 0] = (np.cumsum(ran) - 1)[rows[:, 0].astype(int)]
-            self._detections[domain.name] = truth.keep_images(ran), Detections.from_rows(rows)
-            self.metrics[domain.name] = score(*self._detections[domain.name], domain.split)
+            self.detections[domain.name] = truth.keep_images(ran), Detections.from_rows(rows)
+            self.metrics[domain.name] = score(*self.detections[domain.name], domain.split)
         for line in describe_changes(self.start, self.metrics):
             print_log(line, 'current')
         return {
@@ -58,6 +58,6 @@ class DomainMetric(BaseMetric):
 
     def save(self, folder: Path) -> None:
         """Write `predictions/<domain>.json`, and last of all `metrics.json`, which marks a finished run."""
-        for name, (truth, detections) in self._detections.items():
+        for name, (truth, detections) in self.detections.items():
             detections.save(folder / 'predictions' / f'{name}.json', truth)
         write_json(folder / 'metrics.json', self.metrics)

@@ -7,7 +7,6 @@ import numpy as np
 
 from mmnight.datasets.images import read_image
 from mmnight.datasets.records import Records
-from mmnight.errors import UserError
 from mmnight.evaluation.detections import Detections, to_xywh
 from mmnight.visualization.drawing import LEAST_SCORE_DRAWN, contact_sheet, draw_boxes, draw_detections
 from mmnight.visualization.files import save_picture
@@ -15,12 +14,10 @@ from mmnight.visualization.progress import progress_bar
 
 
 def draw_frames(truth: Records, found: Detections, folder: Path, min_score: float = LEAST_SCORE_DRAWN) -> None:
-    """Draw each frame's labels above its detections, into a new or empty folder.
+    """Draw each frame's labels above its detections.
 
     Pictures keep their paths below the frames' common folder, since file names repeat.
     """
-    if folder.exists() and any(folder.iterdir()):
-        raise UserError(f'{folder} is not empty. Give another --show-dir.')
     if len(truth) == 0:
         return
     paths = [Path(os.path.normpath(Path(path).absolute())) for path in truth.paths.tolist()]

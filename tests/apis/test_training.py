@@ -9,6 +9,7 @@ from mmengine.config import Config
 from mmnight import apis
 from mmnight.config.schema import RECIPE_KEYS
 from mmnight.datasets.readers.bdd import DAY_NIGHT_CLASSES
+from mmnight.errors import UserError
 from tests.support import SUMMARY, changed, edited_copy, pycocotools_scores, weights
 
 ORACLES = ['night_only_bdd', 'oracle_bdd']
@@ -92,9 +93,14 @@ def test_a_runs_scores_equal_pycocotools_and_the_score_and_test_commands(smoke, 
 
     model = run.work_dir / 'model.pth'
     only_val = shutil.copytree(scenes, tmp_path / 'val only', ignore=shutil.ignore_patterns('*train*'))
-    flags = dict(source=only_val, preset='smoke', precision='fp32', out=tmp_path / 'out.pkl')
+    flags = dict(
+        source=only_val, preset='smoke', precision='fp32', out=tmp_path / 'out.pkl', show_dir=tmp_path / 'shown'
+    )
     assert apis.test('cl_ewc_2w_bdd', model, work_dir=tmp_path / 'a', **flags).metrics == run.metrics
     assert (tmp_path / 'out.pkl').is_file()
+    assert [len(list(tmp_path.glob(f'shown/{domain}/*.jpg'))) for domain in ('day', 'night')] == [5, 4]
+    with pytest.raises(UserError, match='Give another --show-dir'):
+        apis.test('cl_ewc_2w_bdd', model, work_dir=tmp_path / 'c', **dict(flags, out=None))
     assert apis.test(run.work_dir / 'config.py', model, work_dir=tmp_path / 'b').metrics == run.metrics
 
 

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import pkgutil
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,6 +18,7 @@ import mmnight.apis.training  # noqa: F401
 from mmnight.cli.main import main
 from mmnight.engine.replicas import detector_of
 
+TOOLS = Path(__file__).parents[2] / 'tools'
 PROCESSES = multiprocessing.get_context('forkserver')
 PROCESSES.set_forkserver_preload(['mmnight.apis.training', 'torch._dynamo'])
 FROZEN_NORMS = "custom_hooks=[{'type':'FreezeNormsHook'}]"
@@ -40,7 +42,7 @@ class CompareRanksHook(Hook):
         learners = [hook.learner for hook in runner.hooks if hasattr(hook, 'learner')]
         modules = [detector_of(runner), *(part for learner in learners for part in (learner.siamese, learner.ewc))]
         tensors = [t for module in modules for t in (*module.parameters(), *(module.buffers() if self.buffers else ()))]
-        state = hashlib.sha256(b''.join(tensor.detach().numpy().tobytes() for tensor in tensors)).hexdigest()
+        state = hashlib.sha256(b''.join(tensor.detach().cpu().numpy().tobytes() for tensor in tensors)).hexdigest()
         first, *others = dist.all_gather_object(state)
         assert others == [first] * (dist.get_world_size() - 1) != []
         Path(runner.work_dir, 'compared').touch()
@@ -98,3 +100,18 @@ def statuses(processes):
         process.join(90)
         process.kill()
     return [process.exitcode for process in processes]
+
+
+def script(name, *arguments, **environment):
+    environment = os.environ | dict(PYTHON=sys.executable, PORT=str(free_port()), OMP_NUM_THREADS='1') | environment
+    command = ['bash', TOOLS / name, *map(str, arguments)]
+    pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return subprocess.Popen(command, env=environment, start_new_session=True, **pipes)
+
+
+def output_of(process, status=0):
+    output = process.communicate(timeout=90)[0]
+    assert process.returncode == status, output
+    assert 'Traceback' not in output
+    assert 'Warning' not in output
+    return output

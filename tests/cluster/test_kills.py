@@ -2,11 +2,13 @@
 
 import os
 import random
+import re
 import resource
 import shutil
 import signal
 import time
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -92,3 +94,23 @@ def test_a_full_disk_is_named_and_loses_nothing(job, unbroken, tmp_path):
     assert 'Traceback' not in output
     assert {path: path.read_bytes() for path in tmp_path.glob('*.p*') if path.suffix != '.py'} == saved
     assert not changed(weights(job('day_only_bdd', tmp_path, '--resume').work_dir), weights(unbroken('day_only_bdd')))
+
+
+@pytest.mark.long
+def test_memory_levels_off_over_2000_iterations_with_two_workers(arguments, tmp_path):
+    """The proportional size of the process and its four workers, which counts shared pages once."""
+
+    def megabytes(pid):
+        children = Path(f'/proc/{pid}/task/{pid}/children').read_text().split()
+        own = re.search(r'Pss: +(\d+)', Path(f'/proc/{pid}/smaps_rollup').read_text())[1]
+        return int(own) / 1000 + sum(map(megabytes, children))
+
+    options = [*WORKERS, 'train_cfg.max_iters=2100', 'default_hooks.checkpoint.interval=100']
+    (process,), sizes = jobs.start(arguments('cl_ewc_2w_bdd', tmp_path / 'run', options=options), tmp_path / 'log'), []
+    for iteration in (500, 1000, 1500, 2000):
+        while process.is_alive() and not (tmp_path / f'run/iter_{iteration}.pth').exists():
+            time.sleep(0.2)
+        sizes.append(megabytes(process.pid))
+    print('MB:', sizes)
+    assert jobs.statuses([process]) == [0]
+    assert sizes[-1] < sizes[0] * 1.05

@@ -2,17 +2,14 @@
 
 import os
 import signal
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import pytest
 
 from tests.cluster import jobs
+from tests.cluster.jobs import output_of, script
 from tests.support import changed, weights
 
-TOOLS = Path(__file__).parents[2] / 'tools'
 SLURM = dict(
     sbatch="""echo "sbatch $*" >>"$CALLS"; while [[ $1 != *.sh ]]; do shift; done
         cp "$1" "$CALLS.sh"; SLURM_JOB_ID=7 SLURM_JOB_NODELIST=here SLURM_CPUS_PER_TASK=2 bash "$CALLS.sh" "${@:2}" """,
@@ -21,23 +18,6 @@ SLURM = dict(
     squeue='echo "$STATE"',
     python='echo "python $*" >>"$CALLS"; exit "$STATUS"',
 )
-
-
-def script(name, *arguments, **environment):
-    environment = (
-        os.environ | dict(PYTHON=sys.executable, PORT=str(jobs.free_port()), OMP_NUM_THREADS='1') | environment
-    )
-    command = ['bash', TOOLS / name, *map(str, arguments)]
-    pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    return subprocess.Popen(command, env=environment, start_new_session=True, **pipes)
-
-
-def output_of(process, status=0):
-    output = process.communicate(timeout=90)[0]
-    assert process.returncode == status, output
-    assert 'Traceback' not in output
-    assert 'Warning' not in output
-    return output
 
 
 def test_two_nodes_equal_two_ranks_on_one_and_dist_test_scores_the_same(job, arguments, tmp_path):

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 from mmnight.datasets.builder import RecordsBuilder, with_paths
-from mmnight.errors import UserError
 from mmnight.evaluation.detections import Detections
 from mmnight.visualization.drawing import class_colour, contact_sheet, draw_boxes
 from mmnight.visualization.frames import draw_frames
@@ -67,5 +66,3 @@ def test_each_scored_frame_is_drawn_with_its_own_labels_and_confident_detections
     pictures = [cv2.imread(str(tmp_path / 'shown' / name)) for name in names]
     shown = [[label for label in range(3) if (p == class_colour(label)).all(axis=2).any()] for p in pictures]
     assert shown == [[1], [0]]
-    with pytest.raises(UserError, match='not empty'):
-        draw_frames(truth, found, tmp_path / 'shown')

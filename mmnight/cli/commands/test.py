@@ -12,10 +12,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_run_flags(parser, 'default: a new work_dirs/<config>[-<preset>]-test')
     parser.add_argument('checkpoint', metavar='CHECKPOINT', help="a run's model.pth, or an MMDetection checkpoint")
     parser.add_argument('--out', metavar='FILE.pkl', help="also save predictions for MMDetection's analysis tools")
+    parser.add_argument('--show-dir', metavar='DIR', help='also draw the labels and detections of each frame')
 
 
 def run(args: Namespace) -> None:
-    own = ('checkpoint', 'work_dir', 'precision', 'out')
+    own = ('checkpoint', 'work_dir', 'precision', 'out', 'show_dir')
     result = apis.test(**config_and_data(args), **{name: getattr(args, name) for name in own})
     print_scores(result.metrics or {})
     print(f'Scores and predictions are in {result.work_dir}')

@@ -10,7 +10,7 @@ from mmengine.runner import Runner
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from mmnight.datasets.pairs import PairDataset
+from mmnight.datasets.pairs import PairDataset, image_paths
 from mmnight.datasets.sampler import PositionSampler, derive_seed
 from mmnight.datasets.styles import StyleBank, Styles
 from mmnight.engine.contrastive import ContrastiveLearner, trainable
@@ -141,6 +141,11 @@ class ContrastiveEWCHook(StatefulHook):
         for parameter in self._trainable:
             parameter.requires_grad_(True)
 
+    def pair_dataset(self, training_set: Any) -> PairDataset:
+        twins = str(self.twins) if self.styles is None else StyleBank(self.styles, self.betas)
+        paths = image_paths(training_set)
+        return PairDataset(paths, twins, self.size, self.frame_size, self.crop_prob, self.crop_scale)
+
     def _build_learner(self, runner: Runner) -> ContrastiveLearner:
         device = self._trainable[0].device
         with torch.no_grad(), forked_generators():
@@ -155,9 +160,7 @@ class ContrastiveEWCHook(StatefulHook):
 
     def _pair_batches(self, runner: Runner) -> Iterator[tuple[Tensor, Tensor]]:
         """Normalised (day, twin) batches, from where the run stands."""
-        twins = str(self.twins) if self.styles is None else StyleBank(self.styles, self.betas)
-        paths = _image_paths(runner.train_dataloader.dataset)
-        dataset = PairDataset(paths, twins, self.size, self.frame_size, self.crop_prob, self.crop_scale)
+        dataset = self.pair_dataset(runner.train_dataloader.dataset)
         share = own_share(self.pairs, 'contrastive.pairs')
         sampler = PositionSampler(dataset, derive_seed(runner.seed, _PAIR_STREAM), self.pairs, share)
         sampler.skip(runner.iter)
@@ -167,9 +170,3 @@ class ContrastiveEWCHook(StatefulHook):
         for batch in outlasting_signals(loader):
             day, twin = (normalise({'inputs': images})['inputs'] for images in batch.unbind(1))
             yield day, twin
-
-
-def _image_paths(dataset: Any) -> list[str]:
-    while not hasattr(dataset, 'get_data_info'):
-        dataset = dataset.dataset  # such as MultiImageMixDataset
-    return [dataset.get_data_info(index)['img_path'] for index in range(len(dataset))]
