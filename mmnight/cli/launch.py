@@ -21,7 +21,7 @@ def main() -> int:
         'OMP_NUM_THREADS', str(cores_per_rank(run.determine_local_world_size(args.nproc_per_node)))
     )
     os.environ.setdefault('MKL_NUM_THREADS', threads)
-    logging.getLogger('torch.distributed').setLevel(logging.CRITICAL)
+    logging.disable(logging.ERROR)
     try:
         run.run(args)
     except SignalException as stop:

@@ -1,6 +1,7 @@
 """The processes of one job: joining them, and dividing work among them. All of it also works with one."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from statistics import fmean
@@ -9,7 +10,7 @@ from typing import TypeVar
 import torch
 from mmengine import dist
 
-from mmnight.errors import ReportedByFirstRankError, UserError
+from mmnight.errors import ReportedByFirstRankError, Stopped, UserError
 
 T = TypeVar('T')
 
@@ -26,9 +27,14 @@ def joined() -> Iterator[None]:
         torch.cuda.set_device(place)
     # Decisions and scores travel by gloo, so that they never wait for a GPU's queue.
     torch.distributed.init_process_group('cpu:gloo,cuda:nccl' if torch.cuda.is_available() else 'gloo')
-    yield
-    dist.barrier()
-    torch.distributed.destroy_process_group()
+    together = not torch.cuda.is_available()  # NCCL waits for the others, who may be stuck in a step
+    try:
+        yield
+        dist.barrier()
+        together = True
+    finally:
+        if together or isinstance(sys.exc_info()[1], Stopped):
+            torch.distributed.destroy_process_group()
 
 
 def on_first_rank(work: Callable[[], T]) -> T:

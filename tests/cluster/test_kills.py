@@ -51,7 +51,6 @@ def test_runs_killed_at_twenty_random_moments_resume_to_the_same_weights(job, ar
         if process.is_alive():
             os.killpg(process.pid, signal.SIGKILL)
         killed += jobs.statuses([process]) == [-9]
-        print('killed with', sorted(str(path.relative_to(run.parent)) for path in run.parent.glob('*/*.p*')))
         assert not changed(weights(job(config, run, '--resume').work_dir), expected)
 
 
@@ -113,4 +112,4 @@ def test_memory_levels_off_over_2000_iterations_with_two_workers(arguments, tmp_
         sizes.append(megabytes(process.pid))
     print('MB:', sizes)
     assert jobs.statuses([process]) == [0]
-    assert sizes[-1] < sizes[0] * 1.05
+    assert sizes[-1] < sizes[1] * 1.02

@@ -103,6 +103,9 @@ def test_runs_of_release_0_1_0_are_found_and_resumed(smoke, scenes, countries, t
     released = weights(run)
     for path in (run / 'model.pth', max(run.glob('iter_*.pth'), key=lambda path: path.stat().st_mtime)):
         path.unlink()
-    torch.testing.assert_close(weights(smoke(config, run, targets=targets).work_dir), released, atol=5e-3, rtol=0)
+    (saved,) = (weights(run, path.name) for path in run.glob('iter_*.pth'))
+    resumed = weights(smoke(config, run, targets=targets).work_dir)
+    error, move = (sum((state[name] - released[name]).abs().sum() for name in released) for state in (resumed, saved))
+    assert error < move / 20
     smoke(config, tmp_path / 'runs/sibling', targets=targets)
     assert len(list(tmp_path.glob('runs/*'))) == 3  # the two share the released parent
