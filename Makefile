@@ -36,5 +36,4 @@ lint: install
 
 bench: install
 	$(BIN)/pip install -e '.[bench]'
-	$(BIN)/python tools/benchmarks/fourier.py
-	$(BIN)/python tools/benchmarks/voc.py
+	$(BIN)/python tools/benchmarks/run.py $(if $(SOURCE),--source "$(SOURCE)")

@@ -1,8 +1,8 @@
 """The cores that this process may use."""
 
-import os
+import joblib
 
 
 def cores_per_rank(ranks_on_node: int) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count() or 1
-    return max(1, cores // ranks_on_node)
+    """Within its affinity and its container's quota."""
+    return max(1, joblib.cpu_count() // ranks_on_node)

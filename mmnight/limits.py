@@ -12,11 +12,9 @@ MOST_TEXT_MB = 32  # one image's XML or YOLO file, or a split's list
 MOST_YAML_MB = 1
 
 
-def require_within(path: str | Path, megabytes: int) -> int:
-    """The file's size in bytes."""
+def require_within(path: str | Path, megabytes: int) -> None:
     if (size := os.stat(path).st_size) > megabytes * 10**6:  # noqa: PTH116  (pathlib is slower)
         raise UserError(f'{path} takes {size / 10**6:,.0f} MB, and the limit for such a file is {megabytes:,} MB.')
-    return size
 
 
 def read_within(path: str | Path, megabytes: int) -> bytes:

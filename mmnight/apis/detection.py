@@ -7,7 +7,6 @@ from pathlib import Path
 from mmnight.deploy.detector import Detector
 from mmnight.deploy.job import Detected, Job
 from mmnight.deploy.paths import Inputs
-from mmnight.engine.machine import keep_freed_memory
 from mmnight.engine.precision import default_device
 from mmnight.errors import UserError
 from mmnight.storage import first_free, require_empty
@@ -47,6 +46,5 @@ def detect(
         checkpoint, domain=domain, precision=precision or 'auto', min_score=min_score, batch_size=batch_size
     )
     log.info('Device: %s. Precision: %s. Writing to %s', default_device().upper(), detector.precision, folder)
-    keep_freed_memory()
     drawn_from = LEAST_SCORE_DRAWN if min_score is None else min_score
     return Job(detector, files, folder, stride, drawn_from if draw else None).run()

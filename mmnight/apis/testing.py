@@ -15,7 +15,7 @@ from mmnight.datasets.readers import reading_once
 from mmnight.engine import data_checks
 from mmnight.engine.failures import explained
 from mmnight.engine.inputs import scored_inputs
-from mmnight.engine.machine import log_machine
+from mmnight.engine.machine import log_machine, tune_process
 from mmnight.engine.ranks import joined, on_first_rank
 from mmnight.engine.run_folder import RunFolder
 from mmnight.engine.runner import build_runner
@@ -65,6 +65,7 @@ def test(
             raise UserError(f'{folder.path} holds a run or its scores. Give another --work-dir, or none.')
         return plain, folder
 
+    tune_process()
     with joined(), reading_once(), ExitStack() as lock:
         plain, folder = on_first_rank(lambda: prepare(lock))
         with explained(folder.path):

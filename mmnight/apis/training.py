@@ -16,7 +16,7 @@ from mmnight.datasets.readers import reading_once
 from mmnight.engine.checkpoints import resume_checkpoints
 from mmnight.engine.failures import explained
 from mmnight.engine.identity import run_length
-from mmnight.engine.machine import log_machine
+from mmnight.engine.machine import log_machine, tune_process
 from mmnight.engine.ranks import joined, on_first_rank
 from mmnight.engine.run_folder import BusyError
 from mmnight.engine.runner import build_runner
@@ -61,6 +61,7 @@ def train(
         KeyboardInterrupt: After saving, on SIGTERM or Ctrl-C.
     """
     flags = Flags(source, targets, classes, preset, seed, precision, cfg_options or {}, accumulate)
+    tune_process()
     with joined(), reading_once():
         while True:
             runs = on_first_rank(lambda: _plan(config, flags, work_dir, from_checkpoint, resume))

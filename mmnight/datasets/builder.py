@@ -1,5 +1,6 @@
 """How every reader turns what it parses into records."""
 
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -19,7 +20,7 @@ class RecordsBuilder:
         self.release = release
         self.problems: Counter[str] = Counter()
         self._images: list[tuple[str, str, str, tuple[int, int]]] = []
-        self._boxes: list[tuple[float, ...]] = []
+        self._boxes = array('d')  # eight numbers each
         self._labels: dict[str, int] = {}
         self._classes: list[str] = []
         for name in classes:
@@ -30,7 +31,7 @@ class RecordsBuilder:
         self._images.append((name, coco_id, timeofday, size))
 
     def add_box(self, name: str, corners: Iterable[float], ignored: bool = False, area: float | None = None) -> None:
-        self._boxes.append((len(self._images) - 1, self._label(name), ignored, area or np.nan, *corners))
+        self._boxes.extend((len(self._images) - 1, self._label(name), ignored, area or np.nan, *corners))
 
     def build(self) -> Records:
         """Boxes with no area are left out and counted. The paths are empty."""

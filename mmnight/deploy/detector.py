@@ -11,13 +11,15 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
 
 from mmnight.datasets.images import Pixels, read_image
 from mmnight.deploy.trained import Trained
-from mmnight.engine.precision import autocast, choose_precision, default_device, keep_boxes_in_fp32
+from mmnight.engine.machine import tune_process
+from mmnight.engine.placing import placed
+from mmnight.engine.precision import autocast, choose_precision
 from mmnight.errors import UserError
 from mmnight.evaluation.detections import to_xywh
+from mmnight.models.fast.folding import fold_norms_for_good
 from mmnight.visualization.drawing import LEAST_SCORE_DRAWN, draw_detections
 
 Image = str | Path | Pixels
@@ -70,11 +72,13 @@ class Detector:
         if batch_size is not None and batch_size < 1:
             raise UserError(f'--batch-size must be 1 or more, not {batch_size}.')
         self.precision = choose_precision(precision)
+        tune_process()
         trained = Trained.open(checkpoint, domain, min_score)
         self.domain, self.classes = trained.domain, trained.classes
         self.batch_size = batch_size or trained.batch_size
         self._pipeline = trained.pipeline
-        self._model = _set_up(trained.model)
+        self._model = placed(trained.model)
+        fold_norms_for_good(self._model)
 
     def __call__(self, image: Image) -> Prediction:
         return self._predict([self.prepare(image)])[0]
@@ -112,11 +116,6 @@ class Detector:
         with torch.no_grad(), autocast(self.precision):
             found = [output.pred_instances.cpu().numpy() for output in self._model.test_step(batch)]
         return [Prediction(each.bboxes, each.scores, each.labels, self.classes) for each in found]
-
-
-def _set_up(model: nn.Module) -> Any:
-    keep_boxes_in_fp32(model)
-    return nn.Module.to(model.to(default_device()), memory_format=torch.channels_last)
 
 
 def _pixels(image: Image) -> Pixels:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from mmengine.dist import get_world_size
 from mmengine.registry import OPTIMIZERS
 from torch import Tensor, nn
@@ -63,7 +64,7 @@ class ContrastiveLearner:
         self.optim.update_params(loss)
         average_statistics(self.siamese)
         self.siamese.update_key(self.key_momentum)
-        return {name: term.detach() for name, term in terms.items()}
+        return dict(zip(terms, torch.stack([*terms.values()]).detach().cpu(), strict=True))
 
     def state_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name).state_dict() for name in ('siamese', 'ewc', 'optim')}

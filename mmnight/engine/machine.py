@@ -20,8 +20,7 @@ log = logging.getLogger(__name__)
 
 def fit_to_machine(config: Dict) -> Dict:
     """Replace each 'auto' with this machine's precision or number of loader workers."""
-    cores = cores_per_rank(int(os.environ.get('LOCAL_WORLD_SIZE', 1)))
-    workers = cores // (2 if default_device() == 'cuda' else _CORES_PER_WORKER_WITHOUT_GPU)
+    workers = _cores() // (2 if default_device() == 'cuda' else _CORES_PER_WORKER_WITHOUT_GPU)
     settings: Dict = {'optim_wrapper.precision': choose_precision(config['optim_wrapper']['precision'])}
     for loader in ('train_dataloader', 'val_dataloader', 'test_dataloader'):
         if config[loader]['num_workers'] == 'auto':
@@ -35,7 +34,18 @@ def log_machine(config: Dict) -> None:
     log.info('Device: %s%s. Precision: %s.', device, ranks, config['optim_wrapper']['precision'])
 
 
-def keep_freed_memory() -> None:
+def tune_process() -> None:
+    """Torch starts a thread for each of the host's cores, even in a container that may use two."""
+    if 'OMP_NUM_THREADS' not in os.environ and torch.get_num_threads() > _cores():
+        torch.set_num_threads(_cores())
+    _keep_freed_memory()
+
+
+def _cores() -> int:
+    return cores_per_rank(int(os.environ.get('LOCAL_WORLD_SIZE', 1)))
+
+
+def _keep_freed_memory() -> None:
     """Have glibc reuse large blocks. It otherwise unmaps each activation, and the next step faults it in again."""
     if default_device() == 'cpu' and platform.libc_ver()[0] == 'glibc':
         mallopt = ctypes.CDLL(None).mallopt

@@ -12,6 +12,7 @@ from mmengine.registry import OPTIM_WRAPPERS
 from mmengine.utils import apply_to
 from torch import Tensor, nn
 
+from mmnight.engine.optim.stepping import groups_merged
 from mmnight.errors import UserError
 
 _DTYPES = {'fp32': torch.float32, 'bf16': torch.bfloat16, 'fp16': torch.float16}
@@ -89,7 +90,8 @@ class PrecisionOptimWrapper(OptimWrapper):
         if self.clip_grad_kwargs:
             self.scaler.unscale_(self.optimizer)
             self._clip_grad()
-        self.scaler.step(self.optimizer, **kwargs)
+        with groups_merged(self.optimizer):
+            self.scaler.step(self.optimizer, **kwargs)
         self.scaler.update()
 
     def state_dict(self) -> dict[str, Any]:

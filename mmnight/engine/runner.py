@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine import dist
 from mmengine.logging import MMLogger
 from mmengine.model import revert_sync_batchnorm
@@ -20,12 +19,13 @@ from mmnight.config.text import PlainConfig
 from mmnight.engine.checkpoints import detector_checkpoint, open_checkpoint, resume_checkpoints, save_checkpoint
 from mmnight.engine.failures import require_finite
 from mmnight.engine.identity import run_length
-from mmnight.engine.machine import keep_freed_memory
-from mmnight.engine.precision import default_device, keep_boxes_in_fp32
+from mmnight.engine.placing import placed
+from mmnight.engine.precision import default_device
 from mmnight.engine.ranks import on_first_rank
 from mmnight.engine.replicas import detector_of, replicated
 from mmnight.evaluation.metric import DomainMetric
 from mmnight.models.domain_heads import DomainHeadRoIHead, with_new_heads
+from mmnight.models.fast.folding import fold_norms
 from mmnight.models.pretrained import load_pretrained, split_pretrained
 from mmnight.models.weights import load_weights
 from mmnight.storage import write_bytes
@@ -63,8 +63,9 @@ class DomainRunner(Runner):
         detector = super().build_model(model)
         synced = self.distributed and default_device() == 'cuda'
         detector = nn.SyncBatchNorm.convert_sync_batchnorm(detector) if synced else revert_sync_batchnorm(detector)
-        keep_boxes_in_fp32(detector)
-        return nn.Module.to(detector.to(default_device()), memory_format=torch.channels_last)
+        if not self.cfg.get('efficient_conv_bn_eval'):  # MMEngine's way to the same end
+            fold_norms(detector)
+        return placed(detector)
 
     def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:
         may_idle = isinstance(getattr(model, 'roi_head', None), DomainHeadRoIHead)
@@ -148,5 +149,4 @@ class DomainRunner(Runner):
 
 
 def build_runner(config: Mapping[str, Any]) -> DomainRunner:
-    keep_freed_memory()
     return DomainRunner.from_cfg(PlainConfig(copy.deepcopy(dict(config))))

@@ -24,7 +24,8 @@ def spread(embeddings: Tensor) -> Tensor:
 def pool(features: Tensor | Sequence[Tensor]) -> Tensor:
     """Average (N, C, H, W) features over space, and over the levels if they are a pyramid: (N, C)."""
     levels = [features] if isinstance(features, Tensor) else features
-    return torch.stack([level.mean(dim=(2, 3), dtype=torch.float32) for level in levels]).mean(dim=0)
+    channels_last = (level.permute(0, 2, 3, 1) for level in levels)  # and so is the gradient, as the encoder needs
+    return torch.stack([level.mean(dim=(1, 2), dtype=torch.float32) for level in channels_last]).mean(dim=0)
 
 
 def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

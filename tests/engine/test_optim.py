@@ -1,9 +1,13 @@
+from contextlib import nullcontext
+from functools import partial
+
 import pytest
 import torch
 from mmdet.models import ResNet
 from mmengine.optim import LinearLR, build_optim_wrapper
 from torch import nn
 
+from mmnight.engine.optim.stepping import groups_merged
 from mmnight.errors import UserError
 from mmnight.plugin import TriangularLR
 from tests.support import cyclic_rates
@@ -75,3 +79,21 @@ def test_a_warm_up_multiplies_the_cycle():
     schedulers = [LinearLR(built, start_factor=0.2, end=5, by_epoch=False), TriangularLR(built, 3.0, half_cycle=3)]
     expected = [rate * min(1, 0.2 + 0.2 * step) for step, rate in enumerate(cyclic_rates(1.0, 3.0, 3, 12))]
     assert trace(built, schedulers, 12)[:, 0].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize('kind', [partial(torch.optim.SGD, momentum=0.9), torch.optim.AdamW, torch.optim.RMSprop])
+def test_merged_steps_equal_plain_ones_while_weights_join_and_rates_differ(kind):
+    def trained(context):
+        torch.manual_seed(0)
+        weights = [torch.randn(4, 3, 3, 3).to(memory_format=torch.channels_last).requires_grad_() for _ in range(4)]
+        optimizer = kind([dict(params=[w], lr=0.1 if n else 0.01) for n, w in enumerate(weights)], weight_decay=0.1)
+        for step in range(5):
+            optimizer.zero_grad()
+            sum((weight * torch.randn(3)).sin().sum() for weight in weights[: step + 1]).backward()
+            with context(optimizer):
+                optimizer.step()
+        return weights, optimizer.state_dict()
+
+    (ours, saved), (plain, expected) = trained(groups_merged), trained(nullcontext)
+    torch.testing.assert_close((ours, saved['state']), (plain, expected['state']))
+    assert saved['param_groups'] == expected['param_groups']

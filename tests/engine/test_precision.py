@@ -22,15 +22,15 @@ def test_fp16_scales_both_losses_and_saves_the_scales(smoke, burn_in):
 @pytest.mark.parametrize('config', ['cl_ewc_2w_bdd', 'cl_ewc_2w_frcnn_bdd'])
 def test_bf16_covers_every_convolution_but_fishers_and_boxes_stay_fp32(smoke, config, monkeypatch):
     start = smoke(config.replace('cl_ewc_2w', 'day_only')).work_dir / 'model.pth'
-    forward, stems = torch.nn.Conv2d.forward, []
+    forward, stems = torch.nn.Conv2d._conv_forward, []
 
-    def watch(convolution, images):
-        output = forward(convolution, images)
+    def watch(convolution, images, *weights):
+        output = forward(convolution, images, *weights)
         if convolution.in_channels == 3:
             stems.append((len(images), output.dtype, output.is_contiguous(memory_format=torch.channels_last)))
         return output
 
-    monkeypatch.setattr(torch.nn.Conv2d, 'forward', watch)
+    monkeypatch.setattr(torch.nn.Conv2d, '_conv_forward', watch)
     run = smoke(config, f'bf16-{config}', precision='bf16', from_checkpoint=start).work_dir
     fisher, detection, pairs, scoring = 1, 2, 4, 5  # their batch sizes
     assert set(stems) == {

@@ -9,11 +9,13 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+from timing import OURS, Bench, apart
 
 from mmnight.datasets.images import Pixels, read_image, resize
 from mmnight.datasets.readers import open_dataset
@@ -65,17 +67,28 @@ def median_milliseconds(beta: float, images: list[Pixels], styles: list[Pixels],
     return {name: statistics.median(values) for name, values in times.items()}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--source', metavar='PATH', help='a data set or folder of images (default: drawn scenes)')
-    pictures = load_images(parser.parse_args().source)
+def measure(source: str | None) -> list[dict[str, float]]:
+    """For each beta, each contender's milliseconds."""
+    pictures = load_images(source)
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as folder:
         for index, style in enumerate(pictures[1::2]):
             cv2.imwrite(str(Path(folder, f'{index}.jpg')), style)
-        results = [median_milliseconds(beta, pictures[::2], pictures[1::2], folder) for beta in BETAS]
+        return [median_milliseconds(beta, pictures[::2], pictures[1::2], folder) for beta in BETAS]
 
+
+def row(bench: Bench) -> dict[str, float]:
+    """The same work on both sides: a decoded image, and a decoded style that is not cached."""
+    results = apart(partial(measure, bench.source))
+    names = {'albumentations': 'albumentations FDA', OURS: 'mmnight, new style'}
+    return {short: statistics.mean(result[name] for result in results) / 1000 for short, name in names.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--source', metavar='PATH', help='a data set or folder of images (default: drawn scenes)')
+    results = measure(parser.parse_args().source)
     totals = {name: sum(result[name] for result in results) for name in results[0]}
     print(f'{"ms per image":30}', *(f'beta {beta}' for beta in BETAS), 'speed-up', sep='  ')
     for name, total in totals.items():

@@ -1,5 +1,6 @@
 """COCO's JSON, as the data set itself and labelling tools lay it out."""
 
+import codecs
 import mmap
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from mmnight.datasets.builder import RecordsBuilder, with_paths
 from mmnight.datasets.cache import cached
 from mmnight.datasets.files import is_image
 from mmnight.datasets.names import ImageIndex, class_key
-from mmnight.datasets.readers.base import SPLITS, DataSet, folder_of, read_json, split_of
+from mmnight.datasets.readers.base import SPLITS, DataSet, folder_of, head_of, read_json, split_of
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 from mmnight.limits import MOST_JSON_MB, require_within
@@ -50,8 +51,9 @@ class _Document(Struct):
 
 def is_coco(path: Path) -> bool:
     """Whether a JSON file has COCO's keys, without parsing it."""
-    if require_within(path, MOST_JSON_MB) == 0:
+    if not head_of(path).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b'{'):
         return False
+    require_within(path, MOST_JSON_MB)
     with path.open('rb') as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return all(content.find(key) >= 0 for key in (b'"file_name"', b'"annotations"', b'"categories"'))
 

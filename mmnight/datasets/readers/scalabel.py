@@ -10,8 +10,10 @@ from mmnight.datasets.builder import RecordsBuilder
 from mmnight.datasets.files import is_image
 from mmnight.datasets.names import frame_key, name_in_2018
 from mmnight.datasets.readers.base import read_json
+from mmnight.datasets.readers.long_lists import read_in_blocks
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
+from mmnight.limits import MOST_JSON_MB, require_within
 
 CLASSES = ('person', 'rider', 'car', 'truck', 'bus', 'train', 'motor', 'bike', 'traffic light', 'traffic sign')
 _IGNORE_REGIONS = {'other person': 'person', 'other vehicle': 'car', 'trailer': 'truck'}
@@ -64,7 +66,8 @@ class _Document(Struct, gc=False):
 
 
 def _read_frames(path: Path) -> Sequence[Frame]:
-    content = read_json(path, list[Frame] | _Document, 'BDD100K labels')
+    require_within(path, MOST_JSON_MB)
+    content = read_in_blocks(path, Frame) or read_json(path, list[Frame] | _Document, 'BDD100K labels')
     if isinstance(content, list):
         return content
     if content.name is None:
