@@ -29,6 +29,16 @@ def first_free(path: Path) -> Path:
     return next(free for free in itertools.chain([path], numbered) if not free.exists())
 
 
+def new_file(path: str | Path, *suffixes: str) -> Path:
+    """What `--out` names, which must not exist."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in suffixes:
+        raise UserError(f'--out needs a name that ends in {" or ".join(suffixes)}, not {path}.')
+    if path.exists():
+        raise UserError(f'{path} exists, and nothing is overwritten. Give another --out.')
+    return path
+
+
 def require_empty(folder: Path, flag: str) -> None:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f'{folder} is not an empty folder, and nothing is overwritten. Give another {flag}.')

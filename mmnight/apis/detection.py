@@ -46,5 +46,8 @@ def detect(
         checkpoint, domain=domain, precision=precision or 'auto', min_score=min_score, batch_size=batch_size
     )
     log.info('Device: %s. Precision: %s. Writing to %s', default_device().upper(), detector.precision, folder)
+    if others := files.others():
+        listing = ', '.join(f'{count} {suffix}' for suffix, count in others.most_common(8))
+        log.warning('Passing over files that are not named like images or videos: %s.', listing)
     drawn_from = LEAST_SCORE_DRAWN if min_score is None else min_score
     return Job(detector, files, folder, stride, drawn_from if draw else None).run()

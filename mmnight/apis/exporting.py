@@ -14,7 +14,7 @@ from mmnight.deploy.onnx.graph import Graph
 from mmnight.deploy.onnx.tracing import to_bytes, to_onnx
 from mmnight.deploy.trained import Trained
 from mmnight.errors import UserError
-from mmnight.storage import write_bytes
+from mmnight.storage import new_file, write_bytes
 
 _SCENE_SIZES = ((1280, 720), (640, 480), (448, 256), (375, 500))  # several, since a trace can freeze a size
 _SHORTEST_SIDE = 32
@@ -44,14 +44,10 @@ def export(
         min_score: By default the threshold that the model was scored with.
         check_on: The images of the check. By default, drawn scenes.
     """
-    path = Path(out).expanduser()
-    if path.exists() or path.suffix != '.onnx':
-        raise UserError(f'--out needs the name of a new .onnx file, not {path}.')
+    path = new_file(out, '.onnx')
     if shape is not None and min(shape) < _SHORTEST_SIDE:
         raise UserError(f'--shape needs sides of {_SHORTEST_SIDE} pixels or more, not {shape[0]}x{shape[1]}.')
-    images = [read_image(str(Path(image).expanduser())) for image in check_on] or _scenes()
-    if shape is not None:
-        images = [resize(image, *shape) for image in images]
+    images = [_frame(Path(image).expanduser(), shape) for image in check_on] or _scenes(shape)
     trained = Trained.open(checkpoint, domain, min_score)
     graph = Graph(trained, nms)
     model = to_onnx(graph, trained, images[0], fixed_shape=shape is not None)
@@ -60,6 +56,17 @@ def export(
     return Exported(path, agreement)
 
 
-def _scenes() -> list[Pixels]:
+def _frame(path: Path, shape: tuple[int, int] | None) -> Pixels:
+    if path.is_dir():
+        raise UserError(f'--check-on takes a few image files, and {path} is a folder.')
+    image = read_image(str(path))
+    height, width = image.shape[:2]
+    if shape is not None and (width, height) != tuple(shape):
+        raise UserError(f'{path} is {width}x{height}, which a file of --shape {shape[0]}x{shape[1]} would refuse.')
+    return image
+
+
+def _scenes(shape: tuple[int, int] | None) -> list[Pixels]:
     rng = np.random.default_rng(0)
-    return [draw_scene(rng, number % 2 == 1, *size)[0] for number, size in enumerate(_SCENE_SIZES)]
+    scenes = [draw_scene(rng, number % 2 == 1, *size)[0] for number, size in enumerate(_SCENE_SIZES)]
+    return scenes if shape is None else [resize(scene, *shape) for scene in scenes]

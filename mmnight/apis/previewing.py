@@ -7,10 +7,9 @@ from typing import Any
 from mmnight.apis.resolving import Start, resolve
 from mmnight.config.flags import Flags
 from mmnight.config.recipe import Recipe
-from mmnight.datasets.files import is_image
 from mmnight.engine.preview import training_rows
 from mmnight.errors import UserError
-from mmnight.storage import first_free
+from mmnight.storage import first_free, new_file
 from mmnight.visualization.drawing import contact_sheet
 from mmnight.visualization.files import save_picture
 
@@ -37,9 +36,9 @@ def preview(
     The other arguments are as for `train`.
     """
     recipe = Recipe.load(config, Flags(source, targets, classes, preset, seed, None, cfg_options or {}))
-    path = Path(out).expanduser() if out else first_free(Path(f'work_dirs/{recipe.run_name}-preview.jpg'))
-    if path.exists() or not is_image(path.name):
-        raise UserError(f'--out needs the name of a new .jpg or .png file, not {path}.')
+    path = (
+        new_file(out, '.jpg', '.jpeg', '.png') if out else first_free(Path(f'work_dirs/{recipe.run_name}-preview.jpg'))
+    )
     if samples < 1:
         raise UserError(f'--samples must be 1 or more, not {samples}.')
     plain, _ = resolve(recipe, Start.open(from_checkpoint) if from_checkpoint else None, training=True)

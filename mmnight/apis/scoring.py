@@ -1,16 +1,20 @@
 """`mmnight score`."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 from mmnight.datasets.class_maps import read_class_map
 from mmnight.datasets.domains import BddFilter, Domain, IddFilter
-from mmnight.datasets.readers import bdd, open_dataset, yolo
+from mmnight.datasets.readers import bdd, open_dataset, reading_once, yolo
 from mmnight.errors import UserError
 from mmnight.evaluation import scores
 from mmnight.evaluation.predictions import read_predictions
 
+log = logging.getLogger(__name__)
 
+
+@reading_once()
 def score(
     labels: str | Path,
     predictions: str | Path,
@@ -48,4 +52,8 @@ def score(
         raise UserError(scored.why_empty())
     if truth.release == yolo.FORMAT and (unsized := truth.names[(truth.sizes == yolo.UNKNOWN_SIZE).all(axis=1)]).size:
         raise UserError(f"YOLO's boxes are shares of an image, and {labels} has no readable image for {unsized[0]}.")
-    return scores.score(truth, read_predictions(Path(predictions).expanduser(), truth), split)
+    other_domains = sorted(set(splits[split]().names.tolist()) - set(truth.names.tolist()))
+    found = read_predictions(Path(predictions).expanduser(), truth, other_domains)
+    if (bare := len(truth) - len(set(found.owners.tolist()))) > len(truth) / 2:
+        log.warning('%d of the %d images have no predictions, and count as missed.', bare, len(truth))
+    return scores.score(truth, found, split)

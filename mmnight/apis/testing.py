@@ -20,7 +20,7 @@ from mmnight.engine.ranks import joined, on_first_rank
 from mmnight.engine.run_folder import RunFolder
 from mmnight.engine.runner import build_runner
 from mmnight.errors import UserError
-from mmnight.storage import first_free, require_empty
+from mmnight.storage import first_free, new_file, require_empty
 from mmnight.visualization.frames import draw_frames
 
 log = logging.getLogger(__name__)
@@ -82,8 +82,7 @@ def _checked_config(recipe: Recipe, checkpoint: str | Path, out: str | Path | No
     plain, _ = resolve(recipe, Start.open(checkpoint), training=False)
     plain.update(val_dataloader=plain['test_dataloader'], val_evaluator=plain['test_evaluator'], resume=False)
     if out is not None:
-        if Path(out).exists() or Path(out).suffix not in ('.pkl', '.pickle'):
-            raise UserError(f'--out needs the name of a new .pkl file, not {out}.')
+        out = new_file(out, '.pkl', '.pickle')
         plain['val_evaluator'] = [plain['val_evaluator'], dict(type='DumpDetResults', out_file_path=str(out))]
     log_machine(plain)
     scored = scored_inputs(plain)

@@ -11,7 +11,21 @@ import numpy as np
 from mmnight.datasets.images import Pixels
 from mmnight.errors import UserError
 
-VIDEO_SUFFIXES = ('.mp4', '.mov', '.avi', '.mkv', '.m4v', '.webm', '.mpg', '.mpeg', '.mts')
+VIDEO_SUFFIXES = (
+    '.mp4',
+    '.mov',
+    '.avi',
+    '.mkv',
+    '.m4v',
+    '.webm',
+    '.mpg',
+    '.mpeg',
+    '.mts',
+    '.m2ts',
+    '.ts',
+    '.h264',
+    '.h265',
+)
 _USUAL_FPS = 30.0  # for a file that gives none
 
 

@@ -1,6 +1,7 @@
 """The files that `detect` reads, and where their results may go."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -33,6 +34,11 @@ class Inputs:
 
     def videos(self) -> Iterator[Path]:
         return (path for path in self._files() if is_video(path.name))
+
+    def others(self) -> Counter[str]:
+        """The files that are neither, counted by suffix."""
+        names = (path for path in self._files() if not (is_image(path.name) or is_video(path.name)))
+        return Counter(path.suffix.lower() or 'with no suffix' for path in names)
 
     def name(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from statistics import fmean
@@ -35,6 +36,7 @@ def joined() -> Iterator[None]:
     finally:
         if together or isinstance(sys.exc_info()[1], Stopped):
             torch.distributed.destroy_process_group()
+            time.sleep(0.2)  # gloo's threads need the GIL to end, and abort the process if Python is ending too
 
 
 def on_first_rank(work: Callable[[], T]) -> T:
@@ -58,7 +60,7 @@ def own_share(batch: int, key: str) -> range:
     rank, ranks = dist.get_dist_info()
     if batch % ranks and ranks % batch:
         fitting = ', '.join(str(count) for count in range(1, batch + 1) if batch % count == 0)
-        raise UserError(f'{key} is {batch} for the whole job, which {ranks} ranks cannot share. Use {fitting} ranks.')
+        raise UserError(f'{key} is {batch} for the whole job, which {ranks} ranks cannot share. These can: {fitting}.')
     first = rank * batch // ranks
     return range(first, first + max(1, batch // ranks))
 

@@ -72,7 +72,10 @@ class RunFolder:
             raise UserError(f'{self.path} holds files that training would overwrite. Give another --work-dir.')
         if found != identity and not (is_longer(found, identity) and resume_checkpoints(self.path)):
             changes = '; '.join(list(differences(found, identity))[:5])
-            raise UserError(f'{self.path} holds a run that differs in {changes}. Give another --work-dir.')
+            raise UserError(
+                f'{self.path} holds a run that differs in {changes}. '
+                'To go on with it, give the flags and options that it had. For a new run, give another --work-dir.'
+            )
         if not resume:
             done = self.finished and found == identity
             state = 'a finished run' if done else 'an unfinished run. Add --resume to continue it'
@@ -116,4 +119,6 @@ class RunFolder:
         aside = self.path / f'until_{resume_checkpoints(self.path)[-1].stem}'
         for result in filter(Path.exists, (self.path / name for name in _RESULTS)):
             write_bytes(aside / 'config.py', (self.path / 'config.py').read_bytes())
+            if (self.path / 'start').is_dir():
+                shutil.copytree(self.path / 'start', aside / 'start', dirs_exist_ok=True)
             result.rename(aside / result.name)

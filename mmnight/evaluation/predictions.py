@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -38,26 +38,47 @@ class _Document(msgspec.Struct):
     categories: list[coco.Category] = []
 
 
-def read_predictions(path: Path, truth: Records) -> Detections:
-    """A prediction on an image outside `truth` is an error. Classes outside it are named and left out."""
+def read_predictions(path: Path, truth: Records, other_domains: Sequence[str] = ()) -> Detections:
+    """A prediction on an image outside `truth` is an error, unless the image is among those of `other_domains`.
+
+    Those are left out, and so are classes outside `truth`.
+    """
     predictions = list(_rows(path, truth))
-    index = ImageIndex(truth.names.tolist())
-    owners = {image: index.find(image) for image in dict.fromkeys(row[0] for row in predictions)}
-    if unknown := [image for image, owner in owners.items() if owner is None]:
-        raise _unknown_image(path, unknown[0], truth)
+    owners = _owners(path, dict.fromkeys(row[0] for row in predictions), truth, other_domains)
+    predictions = [row for row in predictions if row[0] in owners]
     matches = match_classes({row[1] for row in predictions}, truth.classes)
     labels = {found: truth.classes.index(name) for found, name in matches.items()}
-    rows = [(owners[image] or 0, labels[name], *numbers) for image, name, *numbers in predictions if name in labels]
+    rows = [(owners[image], labels[name], *numbers) for image, name, *numbers in predictions if name in labels]
     unscored = Counter(row[1] for row in predictions if row[1] not in labels)
     if unscored:
         listing = ', '.join(f'{name} ({count})' for name, count in unscored.most_common(10))
         if not rows:
             raise UserError(f'{path} predicts only {listing}, and the labels have: {", ".join(truth.classes)}.')
-        log.warning('Predictions of these classes are not scored: %s.', listing)
+        log.warning('Predictions of these classes are not scored: %s. --classes can map labels onto them.', listing)
     detections = Detections.from_rows(rows)
     if not (np.isfinite(detections.boxes).all() and np.isfinite(detections.scores).all()):
         raise UserError(f'{path} holds a box or a score that is not a finite number.')
     return detections
+
+
+def _owners(path: Path, images: Iterable[str], truth: Records, other_domains: Sequence[str]) -> dict[str, int]:
+    """The place in `truth` of each image that the file names."""
+    index, names, elsewhere = ImageIndex([*truth.names.tolist(), *other_domains]), dict[int, str](), []
+    for image in images:
+        if (owner := index.find(image)) is None:
+            raise _unknown_image(path, image, truth)
+        if owner >= len(truth):
+            elsewhere.append(image)
+        elif names.setdefault(owner, image) != image:
+            raise UserError(
+                f'{path} has predictions for {names[owner]} and for {image}, and both fit the labelled image '
+                f'{truth.names[owner]}. Score one folder at a time.'
+            )
+    if elsewhere and not names:
+        raise _unknown_image(path, elsewhere[0], truth)
+    if elsewhere:
+        log.info('Predictions for %d images of other domains are left out.', len(elsewhere))
+    return {image: owner for owner, image in names.items()}
 
 
 def _unknown_image(path: Path, image: str, truth: Records) -> UserError:

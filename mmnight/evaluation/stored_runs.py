@@ -26,7 +26,7 @@ class StoredRun:
         if not holds_scores(path):
             raise UserError(
                 f'{path} is not a finished run: that is a folder with metrics.json and config.py. '
-                'Give the work dir of `mmnight train` or `mmnight test`.'
+                'Give the work dir of `mmnight train` or `mmnight test`. If it was stopped, finish it with --resume.'
             )
         record = read_json(path / 'run.json', dict, "a run's identity") if (path / 'run.json').is_file() else {}
         return cls(path, read_metrics(path), _read_config(path / 'config.py'), record.get('identity'))

@@ -17,7 +17,8 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     """A checkpoint with its weights under `state_dict`. Only tensors and plain data are ever unpickled."""
     path = Path(path).expanduser()
     if not path.is_file():
-        raise UserError(f'There is no checkpoint file at {path}.')
+        hint = f' Did you mean {path / "model.pth"}?' if (path / 'model.pth').is_file() else ''
+        raise UserError(f'There is no checkpoint file at {path}.{hint}')
     allow_stock_checkpoints()
     try:
         if path.suffix == '.safetensors':

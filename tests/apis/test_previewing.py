@@ -60,5 +60,5 @@ def test_a_full_size_config_needs_no_weights_and_overwrites_nothing(scenes, coun
     (sheet,) = (tmp_path / 'work_dirs').iterdir()
     assert cv2.imread(str(sheet)).shape[1] > 4 * 640
     assert not (tmp_path / 'cache/weights').exists()
-    with pytest.raises(UserError, match='a new'):
+    with pytest.raises(UserError, match='nothing is overwritten'):
         apis.preview('day_only_bdd', source=scenes, out=sheet)

@@ -73,4 +73,4 @@ def test_a_signal_to_one_rank_stops_all_and_the_run_resumes_on_another_number(jo
 def test_a_batch_that_the_ranks_cannot_share_is_refused_once(job, tmp_path):
     options = ['train_dataloader.batch_size=9']
     (line,) = job('day_only_bdd', tmp_path, ranks=2, options=options, status=1).output.splitlines()
-    assert line.endswith('batch_size is 9 for the whole job, which 2 ranks cannot share. Use 1, 3, 9 ranks.')
+    assert line.endswith('batch_size is 9 for the whole job, which 2 ranks cannot share. These can: 1, 3, 9.')

@@ -110,5 +110,10 @@ def test_what_cannot_be_exported_or_checked_is_refused(burn_in, edited, tmp_path
 
 def test_an_earlier_file_is_kept(burn_in, tmp_path):
     (tmp_path / 'model.onnx').touch()
-    with pytest.raises(UserError, match='a new'):
+    with pytest.raises(UserError, match='nothing is overwritten'):
         apis.export(burn_in / 'model.pth', tmp_path / 'model.onnx')
+
+
+def test_a_frame_that_a_fixed_shape_would_refuse_cannot_pass_the_check(burn_in, scenes, tmp_path):
+    with pytest.raises(UserError, match='is 224x128, which a file of --shape 128x224 would refuse'):
+        apis.export(burn_in / 'model.pth', tmp_path / 'a.onnx', shape=(128, 224), check_on=[min(scenes.rglob('*.jpg'))])

@@ -124,3 +124,16 @@ def test_an_image_with_no_prediction_counts_as_missed(score):
 def test_predictions_that_cannot_be_matched_are_refused(score, results, message):
     with pytest.raises(UserError, match=message):
         score(results)
+
+
+def test_another_domains_predictions_are_left_out_and_two_names_for_one_image_are_refused(scenes, burn_in, tmp_path):
+    day, night = (json.loads((burn_in / f'predictions/{name}.json').read_text()) for name in ('day', 'night'))
+
+    def score(results):
+        return apis.score(scenes, write_json(tmp_path / 'results.json', results), domain='night')
+
+    assert score(day + night) == score(night)
+    with pytest.raises(UserError, match='not among the 4 images'):
+        score(day)
+    with pytest.raises(UserError, match='both fit the labelled image'):
+        score([dict(result, file_name=f'{folder}/{result["file_name"]}') for folder in 'ab' for result in night])

@@ -25,9 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    report = apis.report(
-        args.runs, out=args.out, source=args.source, targets=args.targets, max_drop=dict(args.max_drop)
-    )
+    strictest = dict(sorted(args.max_drop, key=lambda limit: -limit[1]))
+    report = apis.report(args.runs, out=args.out, source=args.source, targets=args.targets, max_drop=strictest)
     print_findings(report.findings)
     print(f'The report is in {report.html}, and these tables are in {report.markdown}')
     return 0 if report.findings.passed else _DROP_NOT_RULED_OUT
