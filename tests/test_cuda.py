@@ -64,6 +64,5 @@ def test_a_run_accumulates_and_resumes(smoke, tmp_path):
 def test_two_gpus_hold_equal_state(scenes, countries, tmp_path, config):
     flags = ['--source', scenes, '--preset', 'smoke', '--work-dir', tmp_path / 'run']
     flags += ['--target', f'east={countries["east"]}'] if 'idd' in config else []
-    (tmp_path / 'mine.py').write_text(f"_base_ = '{config}.py'\ncustom_imports = dict(imports=['tests.cluster.jobs'])")
-    output_of(script('dist_train.sh', tmp_path / 'mine.py', 2, *flags, '--cfg-options', jobs.COMPARED))
+    output_of(script('dist_train.sh', jobs.comparing(config, tmp_path), 2, *flags))
     assert (tmp_path / 'run/compared').exists()

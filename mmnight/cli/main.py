@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')  # a class name may not fit the terminal's encoding
-    first_rank = os.environ.get('RANK', '0') == '0' or 'LOCAL_RANK' not in os.environ
+    first_rank = os.environ.get('RANK', '0') == '0' or os.environ.get('WORLD_SIZE', '1') == '1'
     logger, handler = logging.getLogger('mmnight'), logging.StreamHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO if first_rank else logging.WARNING)

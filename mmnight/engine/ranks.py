@@ -23,7 +23,7 @@ def joined() -> Iterator[None]:
         yield
         return
     if torch.cuda.is_available():
-        if (place := int(os.environ['LOCAL_RANK'])) >= (cards := torch.cuda.device_count()):
+        if (place := int(os.environ.get('LOCAL_RANK', 0))) >= (cards := torch.cuda.device_count()):
             raise UserError(f'This node has {cards} GPUs, and was given more ranks. Ask for {cards} or fewer.')
         torch.cuda.set_device(place)
     # Decisions and scores travel by gloo, so that they never wait for a GPU's queue.

@@ -12,6 +12,7 @@ from mmengine.logging import MMLogger
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
+from mmengine.utils import import_modules_from_strings
 from mmengine.visualization import Visualizer
 from torch import nn
 
@@ -149,4 +150,5 @@ class DomainRunner(Runner):
 
 
 def build_runner(config: Mapping[str, Any]) -> DomainRunner:
+    import_modules_from_strings(**config.get('custom_imports') or dict(imports=[]))  # only one rank read the file
     return DomainRunner.from_cfg(PlainConfig(copy.deepcopy(dict(config))))

@@ -48,6 +48,13 @@ class CompareRanksHook(Hook):
         Path(runner.work_dir, 'compared').touch()
 
 
+def comparing(config, folder):
+    """A user's config with a hook of their own: the one that compares the ranks."""
+    lines = [f"_base_ = '{config}.py'", f"custom_imports = dict(imports=['{__name__}'])", COMPARED]
+    (folder / 'mine.py').write_text('\n'.join(lines))
+    return folder / 'mine.py'
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(('127.0.0.1', 0))

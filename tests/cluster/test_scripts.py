@@ -23,8 +23,10 @@ SLURM = dict(
 def test_two_nodes_equal_two_ranks_on_one_and_dist_test_scores_the_same(job, arguments, tmp_path):
     _, config, *flags = arguments('cl_ewc_2w_bdd', run := tmp_path / 'nodes/run')
     cluster = dict(NNODES='2', PORT=str(jobs.free_port()))
-    nodes = [script('dist_train.sh', config, 1, *flags, NODE_RANK=str(node), **cluster) for node in range(2)]
+    mine = jobs.comparing(config, tmp_path)
+    nodes = [script('dist_train.sh', mine, 1, *flags, NODE_RANK=str(node), **cluster) for node in range(2)]
     assert ['traffic light' in output_of(node) for node in nodes] == [True, False]
+    assert (run / 'compared').exists()
     assert not changed(weights(run), weights(job(config, tmp_path / 'ranks/run', ranks=2).work_dir))
 
     flags = ['--work-dir', tmp_path / 'test', '--out', tmp_path / 'out.pkl']
