@@ -69,7 +69,8 @@ class DomainRunner(Runner):
         return placed(detector)
 
     def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:
-        may_idle = isinstance(getattr(model, 'roi_head', None), DomainHeadRoIHead)
+        head, trained = getattr(model, 'roi_head', None), self.cfg.train_dataloader.dataset.domains
+        may_idle = isinstance(head, DomainHeadRoIHead) and head.may_idle([domain['name'] for domain in trained])
         return replicated(model, find_unused_parameters=self.cfg.get('find_unused_parameters', may_idle))
 
     def scale_lr(self, optim_wrapper: Any, auto_scale_lr: Mapping[str, Any] | None = None) -> None:

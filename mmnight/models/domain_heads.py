@@ -70,6 +70,12 @@ class DomainHeadRoIHead(StandardRoIHead):
             results.update(zip(images, StandardRoIHead.predict(head, *inputs, rescale=rescale), strict=True))
         return [results[image] for image in sorted(results)]
 
+    def may_idle(self, trained: Sequence[str]) -> bool:
+        """Whether a batch from these domains can leave a head that needs gradients without any."""
+        heads = dict(self.domain_heads.items()) | {self.domains[0]: self.bbox_head}
+        learning = [name for name, head in heads.items() if any(w.requires_grad for w in head.parameters())]
+        return len({*learning, *trained}) > 1
+
     def start_new_heads(self, weights: MutableMapping[str, Tensor], prefix: str) -> list[str]:
         """Add to `weights` the starting weights of each head that they lack altogether. Returns those domains."""
         new = []
