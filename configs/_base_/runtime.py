@@ -14,7 +14,7 @@ default_hooks = dict(
     checkpoint=dict(type='ResumeCheckpointHook', interval=500, minutes=10, max_keep_ckpts=2),
 )
 log_level = 'INFO'
-log_processor = dict(window_size=50, by_epoch=False)
+log_processor = dict(window_size=50, by_epoch=False, mean_pattern='.*(loss|time|grad_norm|pseudo_).*')
 visualizer = dict(type='DetLocalVisualizer', name='visualizer', vis_backends=[dict(type='LocalVisBackend')])
 
 load_from = None

@@ -37,7 +37,7 @@ def expand(recipe: Dict, heads: Mapping[str, Sequence[str]]) -> Dict:
         param_scheduler=optimisation.schedulers(recipe),
     )
     config = merged(generated, {key: value for key, value in recipe.items() if key not in RECIPE_KEYS})
-    hooks = [*optimisation.unfreeze_hooks(recipe), *_contrastive_hooks(recipe)]
+    hooks = [*optimisation.unfreeze_hooks(recipe), *_contrastive_hooks(recipe), *_self_training_hooks(recipe)]
     config['custom_hooks'] = [*hooks, *config.get('custom_hooks', ())]
     for part in nested_dicts(config['model']):
         if 'num_classes' in part:
@@ -50,9 +50,10 @@ def expand(recipe: Dict, heads: Mapping[str, Sequence[str]]) -> Dict:
 
 
 def uses_targets(recipe: Dict) -> bool:
-    """Whether training reads a target's images, with their labels or as styles."""
+    """Whether training reads a target's images, with their labels or without."""
     steps = [*_train_pipeline(recipe), *_contrastive_hooks(recipe)]
-    return chosen(recipe, 'train_on') != [recipe['source']['name']] or any('styles' in step for step in steps)
+    unlabelled = 'self_training' in recipe or any('styles' in step for step in steps)
+    return unlabelled or chosen(recipe, 'train_on') != [recipe['source']['name']]
 
 
 def _trained_domains(recipe: Dict) -> list[Dict]:
@@ -62,11 +63,15 @@ def _trained_domains(recipe: Dict) -> list[Dict]:
     return domains
 
 
-def _styles(recipe: Dict) -> Dict:
+def _unlabelled(recipe: Dict) -> Dict:
     """The first target's training images."""
     if not recipe['targets']:
-        raise UserError('This config takes its styles from a target domain, and has none. Give --target.')
-    return dict(styles=domain(recipe, next(iter(recipe['targets'])), 'train'), betas=recipe['fourier']['betas'])
+        raise UserError("This config trains on a target domain's images, and has no target. Give --target.")
+    return domain(recipe, next(iter(recipe['targets'])), 'train')
+
+
+def _styles(recipe: Dict) -> Dict:
+    return dict(styles=_unlabelled(recipe), betas=recipe['fourier']['betas'])
 
 
 def _train_pipeline(recipe: Dict) -> list[Dict]:
@@ -99,3 +104,10 @@ def _contrastive_hooks(recipe: Dict) -> list[Dict]:
     if recipe['contrastive'].get('contrast', True):
         hook |= dict(twins=recipe['translated']) if recipe.get('translated') else _styles(recipe)
     return [hook | recipe['contrastive']]
+
+
+def _self_training_hooks(recipe: Dict) -> list[Dict]:
+    if 'self_training' not in recipe:
+        return []
+    hook = dict(type='SelfTrainingHook', unlabelled=_unlabelled(recipe), frame_size=tuple(recipe['pipeline']['size']))
+    return [hook | recipe['self_training']]

@@ -14,7 +14,7 @@ def apply_preset(recipe: Dict, name: str) -> Dict:
     """Lay `presets/<family>_<name>.py` over a recipe.
 
     Its `scale` shortens the schedule and multiplies rates and betas, and its `optimizer` replaces the kind of
-    every optimiser. The rest is merged, its `contrastive` only into a recipe that has one.
+    every optimiser. The rest is merged, a method's section only into a recipe that has it.
     """
     family = recipe['family']
     files = {path.stem.removeprefix(f'{family}_'): path for path in sorted(SHIPPED.glob(f'presets/{family}_*.py'))}
@@ -22,8 +22,8 @@ def apply_preset(recipe: Dict, name: str) -> Dict:
         raise UserError(f"There is no preset '{name}' for the family '{family}'. Choose from: {', '.join(files)}.")
     overlay = read_config(files[name])
     scale, optimizer = overlay.pop('scale'), overlay.pop('optimizer')
-    if 'contrastive' not in recipe:
-        del overlay['contrastive']
+    for method in {'contrastive', 'self_training'} - recipe.keys():
+        overlay.pop(method, None)
     recipe = merged(recipe, overlay)
 
     _shorten(recipe, scale)
@@ -42,7 +42,9 @@ def _shorten(recipe: Dict, scale: Dict) -> None:
     if recipe['train_cfg']['max_iters'] is None:
         recipe['train_cfg']['epoch_iters'] = scale['epoch_iters'][stage]
         share = scale['epoch_iters'][stage] / _CYCLE
-    for part in nested_dicts([recipe['train_cfg'], recipe['schedule'], recipe.get('stages')]):
+    for part in nested_dicts(
+        [recipe['train_cfg'], recipe['schedule'], recipe.get('stages'), recipe.get('self_training')]
+    ):
         for key in _ITERATION_KEYS:
             if part.get(key):
                 part[key] = max(2, round(part[key] * share))

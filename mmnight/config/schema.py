@@ -69,6 +69,7 @@ class _Recipe(Struct):
     anchors: _Anchors | None = None
     fourier: _Fourier | None = None
     contrastive: dict[str, Any] = {}
+    self_training: dict[str, Any] = {}
     translated: str | None = None
     enhanced: str | None = None
     rates: dict[str, tuple[float, float]] = {}

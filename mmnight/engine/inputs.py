@@ -11,7 +11,7 @@ from mmnight.datasets.domains import Domain, style_domain
 from mmnight.datasets.frames import find_stand_ins, load_frames
 from mmnight.datasets.records import Records
 
-DATA_KEYS = ('domains', 'styles', 'twins')
+DATA_KEYS = ('domains', 'styles', 'twins', 'unlabelled')
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,13 @@ class Input:
 
 
 def training_inputs(config: Mapping[str, Any]) -> list[Input]:
-    """The labelled domains, then the styles and twins of any transform or hook."""
+    """The labelled domains, then the styles, unlabelled frames and twins of any transform or hook."""
     dataset = config['train_dataloader']['dataset']
     inputs = _labelled(dataset)
     for part in nested_dicts([dataset['pipeline'], config['custom_hooks']]):
-        if part.get('styles') is not None:
-            inputs.append(Input('styles', style_domain(part['styles']).require_frames(labelled=False).paths))
+        for key in ('styles', 'unlabelled'):
+            if part.get(key) is not None:
+                inputs.append(Input(key, style_domain(part[key]).require_frames(labelled=False).paths))
         if part.get('twins') is not None:
             twins = find_stand_ins(inputs[0].files.tolist(), part['twins'])
             inputs.append(Input('twins', twins[twins != '']))

@@ -126,9 +126,9 @@ class TrainLoop(BaseLoop):
         self.iter = done
 
     def _detection_step(self, batch: Mapping[str, list[Any]]) -> dict[str, float]:
-        logged, size = [], self.dataloader.batch_size // self.parts
-        for first in range(0, self.dataloader.batch_size, size):
-            data = {key: values[first : first + size] for key, values in batch.items()}
+        logged, size = [], len(batch['inputs'])  # a hook may have added to it
+        for first, end in itertools.pairwise(size * part // self.parts for part in range(self.parts + 1)):
+            data = {key: values[first:end] for key, values in batch.items()}
             logged.append(self.runner.model.train_step(data, self.runner.optim_wrapper))
         average_statistics(self.runner.model)
         return mean_of([dict(zip(part, torch.stack([*part.values()]).tolist(), strict=True)) for part in logged])

@@ -16,6 +16,7 @@ from torch.nn.utils.rnn import pad_sequence
 from mmnight.models.uniform_matching import BACKGROUND, IGNORE, match_uniformly
 
 _INSIDE_IGNORE_REGION = 0.5  # the share of an anchor's area
+_ON_IGNORE_REGION = 0.3  # the IoU of an anchor's prediction
 
 
 def _padded(tensors: Sequence[Tensor]) -> Tensor:
@@ -60,6 +61,7 @@ class StableYOLOFHead(YOLOFHead):
         regions = [boxes[0, :0] if r is None else r.bboxes for r in batch_gt_instances_ignore or [None]]
         if any(len(region) for region in regions):
             inside = bbox_overlaps(anchors, _padded(regions), mode='iof').amax(dim=2) > _INSIDE_IGNORE_REGION
+            inside |= bbox_overlaps(predicted.detach(), _padded(regions)).amax(dim=2) > _ON_IGNORE_REGION
             box_of_anchor = box_of_anchor.masked_fill(inside & (box_of_anchor == BACKGROUND), IGNORE)
 
         matched = box_of_anchor >= 0

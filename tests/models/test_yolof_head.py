@@ -78,3 +78,12 @@ def test_an_ignore_region_is_not_trained_as_background():
     assert not trained[0, :, :, :4].any()  # anchors centred at x = 0 to 48
     assert trained[0, :, :, 4:].all()
     assert trained[1].all()
+
+
+def test_an_anchor_that_predicts_a_region_smaller_than_itself_is_not_background_either():
+    scores, region = torch.zeros(1, 9, 6, 8, requires_grad=True), torch.tensor([[27.0, 27, 37, 37]])
+    losses = build('StableYOLOFHead').loss_by_feat(
+        [scores], [torch.zeros(1, 12, 6, 8)], [truth(0)], [meta()], [InstanceData(bboxes=region)]
+    )
+    losses['loss_cls'].backward()
+    assert (scores.grad == 0).nonzero().tolist() == [[0, label, 2, 2] for label in range(3)]  # the 16-pixel anchor

@@ -8,10 +8,9 @@ import torch
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
 
 from mmnight.datasets.pairs import PairDataset, image_paths
-from mmnight.datasets.sampler import PositionSampler, derive_seed
+from mmnight.datasets.sampler import derive_seed
 from mmnight.datasets.styles import StyleBank, Styles
 from mmnight.engine.contrastive import ContrastiveLearner, trainable
 from mmnight.engine.failures import CollapseWatch, require_finite
@@ -20,7 +19,7 @@ from mmnight.engine.hooks.stateful import StatefulHook
 from mmnight.engine.precision import precision_of
 from mmnight.engine.ranks import own_share
 from mmnight.engine.replicas import detector_of, replicate_anew
-from mmnight.engine.stopping import outlasting_signals
+from mmnight.engine.side_batches import side_batches
 from mmnight.engine.train_loop import TrainLoop
 from mmnight.errors import UserError
 from mmnight.methods.averaging import average_into
@@ -161,12 +160,7 @@ class ContrastiveEWCHook(StatefulHook):
     def _pair_batches(self, runner: Runner) -> Iterator[tuple[Tensor, Tensor]]:
         """Normalised (day, twin) batches, from where the run stands."""
         dataset = self.pair_dataset(runner.train_dataloader.dataset)
-        share = own_share(self.pairs, 'contrastive.pairs')
-        sampler = PositionSampler(dataset, derive_seed(runner.seed, _PAIR_STREAM), self.pairs, share)
-        sampler.skip(runner.iter)
-        workers, normalise = runner.train_dataloader.num_workers, detector_of(runner).data_preprocessor
-        # Its own generator, since starting a loader would otherwise draw from torch's.
-        loader = DataLoader(dataset, len(share), sampler=sampler, num_workers=workers, generator=torch.Generator())
-        for batch in outlasting_signals(loader):
-            day, twin = (normalise({'inputs': images})['inputs'] for images in batch.unbind(1))
+        normalise = detector_of(runner).data_preprocessor
+        for pairs in side_batches(runner, dataset, self.pairs, _PAIR_STREAM):
+            day, twin = (normalise({'inputs': images})['inputs'] for images in torch.stack(pairs).unbind(1))
             yield day, twin

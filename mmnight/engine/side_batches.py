@@ -1,0 +1,22 @@
+"""Loading what a method needs beside the labelled batches, as exactly as those."""
+
+from collections.abc import Generator
+from typing import Any
+
+import torch
+from mmengine.runner import Runner
+from torch.utils.data import DataLoader
+
+from mmnight.datasets.sampler import PositionSampler, derive_seed
+from mmnight.engine.ranks import own_share
+from mmnight.engine.stopping import outlasting_signals
+
+
+def side_batches(runner: Runner, dataset: Any, batch: int, stream: int) -> Generator[list[Any], None, None]:
+    """This rank's share of each global batch, from where the run stands. `stream` sets its random numbers apart."""
+    share = own_share(batch, 'The batch')
+    sampler = PositionSampler(dataset, derive_seed(runner.seed, stream), batch, share)
+    sampler.skip(runner.iter)
+    # Its own generator, since starting a loader would otherwise draw from torch's.
+    settings = dict(num_workers=runner.train_dataloader.num_workers, collate_fn=list, generator=torch.Generator())
+    return outlasting_signals(DataLoader(dataset, len(share), sampler=sampler, **settings))
