@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from mmnight.apis.reporting import Report, report
 from mmnight.apis.training import train
 from mmnight.config.files import shipped_configs
@@ -14,8 +12,8 @@ from mmnight.datasets.domains import BddFilter, Domain
 from mmnight.datasets.images import Pixels, read_image
 from mmnight.datasets.synthetic import write_scenes
 from mmnight.evaluation.predictions import read_predictions
-from mmnight.storage import write_bytes
-from mmnight.visualization.drawing import contact_sheet, draw_boxes
+from mmnight.visualization.drawing import contact_sheet, draw_detections
+from mmnight.visualization.files import save_picture
 
 _SCENES = {'train': (500, 100), 'val': (100, 100)}  # by day, by night
 _SCENES_SHOWN, _LEAST_SCORE_SHOWN = 3, 0.4
@@ -48,7 +46,7 @@ def demo(work_dir: str | Path = 'work_dirs/demo') -> Demo:
         for domain, run in (('day', after), ('night', before), ('night', after))
     ]
     picture = home / 'detections.png'
-    write_bytes(picture, cv2.imencode('.png', contact_sheet(rows))[1].tobytes())
+    save_picture(picture, contact_sheet(rows))
     written = report([before.work_dir, after.work_dir], out=home / 'report.html', source=scenes)
     return Demo(before.metrics or {}, after.metrics or {}, picture, written)
 
@@ -58,8 +56,6 @@ def _detections(scenes: Path, domain: str, run: Path) -> list[Pixels]:
     found = read_predictions(run / 'predictions' / f'{domain}.json', frames)
     pictures = []
     for image in range(_SCENES_SHOWN):
-        shown = (found.owners == image) & (found.scores >= _LEAST_SCORE_SHOWN)
-        labels = found.labels[shown].tolist()
-        texts = [f'{frames.classes[c]} {score:.0%}' for c, score in zip(labels, found.scores[shown], strict=True)]
-        pictures.append(draw_boxes(read_image(str(frames.paths[image])), found.boxes[shown], labels, texts))
+        own, pixels = found.take(found.owners == image), read_image(str(frames.paths[image]))
+        pictures.append(draw_detections(pixels, own.boxes, own.labels, own.scores, frames.classes, _LEAST_SCORE_SHOWN))
     return pictures

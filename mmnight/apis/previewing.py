@@ -7,6 +7,7 @@ from typing import Any
 from mmnight.apis.resolving import Start, resolve
 from mmnight.config.flags import Flags
 from mmnight.config.recipe import Recipe
+from mmnight.datasets.readers import reading_once
 from mmnight.engine.preview import training_rows
 from mmnight.errors import UserError
 from mmnight.storage import first_free, new_file
@@ -14,6 +15,7 @@ from mmnight.visualization.drawing import contact_sheet
 from mmnight.visualization.files import save_picture
 
 
+@reading_once()
 def preview(
     config: str | Path,
     *,

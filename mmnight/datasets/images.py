@@ -49,6 +49,11 @@ def image_size(path: str) -> tuple[int, int]:
         raise DamagedImageError.at(path) from None
 
 
+def scale_to_fit(image: Pixels, size: tuple[int, int]) -> float:
+    """The factor at which an image just fits these long and short sides."""
+    return min(max(size) / max(image.shape[:2]), min(size) / min(image.shape[:2]))
+
+
 def resize(image: Pixels, width: int, height: int) -> Pixels:
     if image.shape[:2] == (height, width):
         return image

@@ -8,7 +8,7 @@ import torch
 from torch.utils.data import Dataset
 
 from mmnight.datasets.frames import find_stand_ins
-from mmnight.datasets.images import DamageAllowance, Pixels, read_image, resize
+from mmnight.datasets.images import DamageAllowance, Pixels, read_image, resize, scale_to_fit
 from mmnight.datasets.sampler import Draw, seeded
 from mmnight.datasets.styles import StyleBank
 
@@ -61,7 +61,7 @@ class PairDataset(Dataset[torch.Tensor]):
         image = read_image(str(self.paths[index]))
         height, width = image.shape[:2]
         if self.frame_size is not None:
-            scale = min(1, max(self.frame_size) / max(height, width), min(self.frame_size) / min(height, width))
+            scale = min(1, scale_to_fit(image, self.frame_size))
             height, width = round(height * scale), round(width * scale)
             image = resize(image, width, height)
         if isinstance(self.twins, StyleBank):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from mmnight.datasets.images import DamageAllowance, Pixels, read_image, resize
+from mmnight.datasets.images import DamageAllowance, Pixels, read_image, resize, scale_to_fit
 from mmnight.datasets.sampler import Draw, seeded
 
 
@@ -58,5 +58,5 @@ class ViewDataset(Dataset[Views]):
 
     def _sized(self, frame: Pixels, scale: float) -> Pixels:
         height, width = frame.shape[:2]
-        scale *= min(max(self.frame_size) / max(height, width), min(self.frame_size) / min(height, width))
+        scale *= scale_to_fit(frame, self.frame_size)
         return resize(frame, round(width * scale), round(height * scale))

@@ -4,6 +4,7 @@ import copy
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from mmdet.registry import HOOKS, LOOPS, MODELS, PARAM_SCHEDULERS, TRANSFORMS
 from mmengine.config import ConfigDict
@@ -50,9 +51,14 @@ def check_training(plain: Dict, detector: nn.Module) -> None:
             PARAM_SCHEDULERS.build(scheduler, default_args=dict(optimizer=wrapper, epoch_length=1))
     with _building(config, 'hooks'):
         for settings in filter(None, [*config.custom_hooks, *config.default_hooks.values()]):
-            hook = HOOKS.build({key: value for key, value in settings.items() if key != 'priority'})
+            hook = build_hook(settings)
             if isinstance(hook, StatefulHook):
                 hook.check(detector)
+
+
+def build_hook(settings: Dict) -> Any:
+    """Outside a runner, which would take its priority."""
+    return HOOKS.build({key: value for key, value in settings.items() if key != 'priority'})
 
 
 def _check_loader(config: ConfigDict, loader: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from mmdet.registry import DATASETS, HOOKS
+from mmdet.registry import DATASETS
 from mmdet.structures.bbox import get_box_tensor
 from mmengine.registry import DefaultScope
 from torch import Tensor
@@ -17,6 +17,7 @@ from mmnight.datasets.pairs import PairDataset
 from mmnight.datasets.sampler import Draw, PositionSampler, seeded
 from mmnight.datasets.styles import StyleBank
 from mmnight.datasets.transforms import FourierStyleTransform
+from mmnight.engine.config_checks import build_hook
 from mmnight.evaluation.detections import to_xywh
 from mmnight.visualization.drawing import draw_boxes
 
@@ -73,7 +74,7 @@ def _pair_rows(pairs: PairDataset, seed: int, count: int) -> Iterator[Row]:
 def _contrastive_hook(config: Mapping[str, Any]) -> Any:
     for hook in config['custom_hooks']:
         if hook['type'] == 'ContrastiveEWCHook':
-            return HOOKS.build({key: value for key, value in hook.items() if key != 'priority'})
+            return build_hook(hook)
     return None
 
 

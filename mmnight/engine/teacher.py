@@ -16,7 +16,7 @@ from mmnight.datasets.builder import RecordsBuilder
 from mmnight.datasets.sampler import PositionSampler, seeded
 from mmnight.datasets.views import Views
 from mmnight.engine.precision import autocast
-from mmnight.evaluation.detections import Detections, to_xywh
+from mmnight.evaluation.detections import Detections, rows_of
 from mmnight.evaluation.matches import match
 from mmnight.methods.thresholds import threshold_at_chance
 
@@ -53,9 +53,7 @@ class Teacher(nn.Module):
             truth.add_image(str(number))
             for box, label in zip(get_box_tensor(labelled.bboxes).tolist(), labelled.labels.tolist(), strict=True):
                 truth.add_box(self.classes[label], box)
-            rows.append(
-                np.column_stack([np.full(len(found), number), found.labels, to_xywh(found.bboxes), found.scores])
-            )
+            rows.append(rows_of(number, found.to_dict()))
         detections = Detections.from_rows(np.vstack(rows))
         classes = match(truth.build(), detections)
         outcomes = [(detections.scores[own.places], own.hits[0]) for own in classes]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -53,6 +54,12 @@ class Detections:
             for owner, label, box, score in zip(*columns, strict=True)
         ]
         write_bytes(path, msgspec.json.encode(results))
+
+
+def rows_of(owner: int, found: Any) -> NDArray[np.float64]:
+    """One image's `pred_instances`, as rows for `Detections.from_rows`."""
+    labels, boxes, scores = (found[key].cpu().numpy() for key in ('labels', 'bboxes', 'scores'))
+    return np.column_stack([np.full(len(labels), owner), labels, to_xywh(boxes), scores])
 
 
 def to_xywh(boxes: np.ndarray) -> NDArray[np.float64]:

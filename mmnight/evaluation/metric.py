@@ -12,7 +12,7 @@ from mmengine.registry import METRICS
 from mmnight.datasets.domains import Domain
 from mmnight.datasets.frames import load_frames
 from mmnight.datasets.records import Records
-from mmnight.evaluation.detections import Detections, to_xywh
+from mmnight.evaluation.detections import Detections, rows_of
 from mmnight.evaluation.forgetting import describe_changes
 from mmnight.evaluation.scores import score
 from mmnight.storage import write_json
@@ -31,11 +31,7 @@ class DomainMetric(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
-            labels, boxes, scores = (
-                sample['pred_instances'][key].cpu().numpy() for key in ('labels', 'bboxes', 'scores')
-            )
-            owners = np.full(len(labels), sample['img_id'])
-            rows = np.column_stack([owners, labels, to_xywh(boxes), scores])
+            rows = rows_of(sample['img_id'], sample['pred_instances'])
             self.results.append((sample['domain'], sample['img_id'], rows))
 
     def compute_metrics(self, results: list[tuple[str, int, np.ndarray]]) -> dict[str, float]:
