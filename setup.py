@@ -9,5 +9,5 @@ own, configs = (
 setup(
     packages=[*own, *(f'mmnight.{name}' for name in configs)],
     package_dir={'mmnight.configs': 'configs'},
-    package_data={'': ['py.typed', '*.html', '*.css', '*.md']},
+    package_data={'': ['py.typed', '*.html', '*.css', '*.md', '*.yaml']},
 )

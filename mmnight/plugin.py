@@ -1,6 +1,7 @@
 """Registers every part. In an MMDetection config: `custom_imports = dict(imports=['mmnight.plugin'])`."""
 
 from mmnight.datasets.dataset import DomainDataset
+from mmnight.datasets.night_synthesis import NightSynthesis
 from mmnight.datasets.sampler import PositionSampler, TurnSampler
 from mmnight.datasets.transforms import FourierStyleTransform, LoadFrame
 from mmnight.engine.hooks.checkpoint import ResumeCheckpointHook
@@ -28,6 +29,7 @@ __all__ = [
     'FourierStyleTransform',
     'GradualUnfreezeHook',
     'LoadFrame',
+    'NightSynthesis',
     'PerLayerLRConstructor',
     'PositionSampler',
     'PrecisionOptimWrapper',

@@ -13,7 +13,7 @@ train_dataloader = dict(batch_size=4)
 auto_scale_lr = dict(base_batch_size=4)
 pipeline = dict(size=(640, 360))
 contrastive = dict(pairs=8, size=(320, 180), fisher_images=200)
-self_training = dict(frames=2, threshold_images=400)
+self_training = dict(frames=1, mosaics=4, threshold_images=120)
 model = dict(
     data_preprocessor=dict(pad_size_divisor=16),
     backbone=dict(depth=18, init_cfg=dict(type='Pretrained', checkpoint='timm/resnet18.tv_in1k')),

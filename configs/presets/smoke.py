@@ -15,7 +15,7 @@ auto_scale_lr = dict(base_batch_size=2)
 default_hooks = dict(logger=dict(interval=2), checkpoint=dict(interval=2))
 pipeline = dict(size=(160, 96))
 contrastive = dict(pairs=4, size=(96, 64), fisher_images=3, hidden=32, embedding=16)
-self_training = dict(frames=2, threshold_images=3)
+self_training = dict(frames=1, mosaics=2, threshold_images=3)
 model = dict(
     init_cfg=None,
     backbone=dict(depth=18, base_channels=8, frozen_stages=-1, norm_cfg=dict(requires_grad=True), init_cfg=None),

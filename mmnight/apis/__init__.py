@@ -11,11 +11,25 @@ if TYPE_CHECKING:
     from mmnight.apis.listing import configs
     from mmnight.apis.previewing import preview
     from mmnight.apis.reporting import report
+    from mmnight.apis.reproducing import reproduce
     from mmnight.apis.scoring import score
     from mmnight.apis.testing import test
     from mmnight.apis.training import train
 
-__all__ = ['Detector', 'configs', 'demo', 'detect', 'export', 'inspect', 'preview', 'report', 'score', 'test', 'train']
+__all__ = [
+    'Detector',
+    'configs',
+    'demo',
+    'detect',
+    'export',
+    'inspect',
+    'preview',
+    'report',
+    'reproduce',
+    'score',
+    'test',
+    'train',
+]
 _MODULES = dict(
     Detector='detection',
     configs='listing',
@@ -25,6 +39,7 @@ _MODULES = dict(
     inspect='inspection',
     preview='previewing',
     report='reporting',
+    reproduce='reproducing',
     score='scoring',
     test='testing',
     train='training',

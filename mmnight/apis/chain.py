@@ -61,7 +61,7 @@ def plan(recipe: Recipe, work_dir: Path, checkpoint: str | Path | None, resume: 
     inputs = [[] if stage.run.finished else stage.training + stage.scored for stage in stages]
     data_checks.require_labels_fit_images([item for own in inputs for item in own])
     return [
-        replace(stage.run, data=[data_checks.describe(item) for item in own])
+        replace(stage.run, data=[*map(data_checks.describe, own), *data_checks.describe_synthesis(stage.run.config)])
         for stage, own in zip(stages, inputs, strict=True)
     ]
 

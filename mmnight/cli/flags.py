@@ -7,8 +7,12 @@ from typing import Any
 
 
 def add_config_and_data(parser: ArgumentParser) -> None:
+    parser.add_argument('config', metavar='CONFIG', help="a config file, or a shipped config's name, such as night_bdd")
+    add_data(parser)
+
+
+def add_data(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add('config', metavar='CONFIG', help="a config file, or a shipped config's name, such as cl_ewc_2w_bdd")
     add('--source', metavar='PATH', help='a BDD100K, IDD, VOC, COCO or YOLO data set (default: data/bdd100k)')
     add(
         '--target',
@@ -25,8 +29,19 @@ def add_config_and_data(parser: ArgumentParser) -> None:
 
 def config_and_data(args: Namespace) -> dict[str, Any]:
     """Those flags, as keyword arguments of `mmnight.apis`."""
-    named = {name: getattr(args, name) for name in ('config', 'source', 'targets', 'classes', 'preset')}
+    return dict(data(args), config=args.config)
+
+
+def data(args: Namespace) -> dict[str, Any]:
+    named = {name: getattr(args, name) for name in ('source', 'targets', 'classes', 'preset')}
     return dict(named, cfg_options=dict(args.cfg_options))
+
+
+def data_as_words(args: Namespace) -> list[str]:
+    """The flags of `add_data`, for another command line."""
+    words = [f'--{name}={value}' for name in ('source', 'classes', 'preset') if (value := getattr(args, name))]
+    words += [f'--target={target}' for target in args.targets]
+    return words + [f'--cfg-options={key}={value!r}' for key, value in args.cfg_options]
 
 
 def add_precision(parser: ArgumentParser) -> None:

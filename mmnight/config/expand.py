@@ -25,7 +25,7 @@ def expand(recipe: Dict, heads: Mapping[str, Sequence[str]]) -> Dict:
     generated = dict(
         train_dataloader=dict(
             sampler=dict(type='PositionSampler'),
-            dataset=dict(dataset, domains=_trained_domains(recipe), pipeline=_train_pipeline(recipe)),
+            dataset=dict(dataset, domains=_trained_domains(recipe), pipeline=_train_pipeline(recipe, classes[first])),
         ),
         val_dataloader=dict(
             sampler=dict(type='DefaultSampler', shuffle=False),
@@ -38,7 +38,7 @@ def expand(recipe: Dict, heads: Mapping[str, Sequence[str]]) -> Dict:
     )
     config = merged(generated, {key: value for key, value in recipe.items() if key not in RECIPE_KEYS})
     hooks = [*optimisation.unfreeze_hooks(recipe), *_contrastive_hooks(recipe), *_self_training_hooks(recipe)]
-    config['custom_hooks'] = [*hooks, *config.get('custom_hooks', ())]
+    config['custom_hooks'] = [*hooks, *_custom_hooks(recipe)]
     for part in nested_dicts(config['model']):
         if 'num_classes' in part:
             part['num_classes'] = len(classes[first])
@@ -51,8 +51,8 @@ def expand(recipe: Dict, heads: Mapping[str, Sequence[str]]) -> Dict:
 
 def uses_targets(recipe: Dict) -> bool:
     """Whether training reads a target's images, with their labels or without."""
-    steps = [*_train_pipeline(recipe), *_contrastive_hooks(recipe)]
-    unlabelled = 'self_training' in recipe or any('styles' in step for step in steps)
+    steps = [*_train_pipeline(recipe, ()), *_contrastive_hooks(recipe), *recipe.get('custom_hooks', ())]
+    unlabelled = 'self_training' in recipe or any('styles' in step or _wants_target(step) for step in steps)
     return unlabelled or chosen(recipe, 'train_on') != [recipe['source']['name']]
 
 
@@ -74,14 +74,16 @@ def _styles(recipe: Dict) -> Dict:
     return dict(styles=_unlabelled(recipe), betas=recipe['fourier']['betas'])
 
 
-def _train_pipeline(recipe: Dict) -> list[Dict]:
+def _train_pipeline(recipe: Dict, classes: Sequence[str]) -> list[Dict]:
     pipeline, prob = recipe['pipeline'], (recipe.get('fourier') or {}).get('prob')
+    synthesis = recipe.get('synthesis') or {}
     steps = [
         dict(type='LoadFrame'),
         dict(type='LoadAnnotations', with_bbox=True),
         _resize(recipe),
         dict(type='FilterAnnotations', min_gt_bbox_wh=(0.01, 0.01), keep_empty=False),  # those off the image
         prob and dict(type='FourierStyleTransform', prob=prob, **_styles(recipe)),
+        synthesis.get('prob') and dict(type='NightSynthesis', classes=classes, **synthesis),
         pipeline['flip'] and dict(type='RandomFlip', prob=pipeline['flip']),
         pipeline['shift'] and dict(type='RandomShift', prob=0.5, max_shift_px=pipeline['shift']),
         dict(type='PackDetInputs'),
@@ -111,3 +113,12 @@ def _self_training_hooks(recipe: Dict) -> list[Dict]:
         return []
     hook = dict(type='SelfTrainingHook', unlabelled=_unlabelled(recipe), frame_size=tuple(recipe['pipeline']['size']))
     return [hook | recipe['self_training']]
+
+
+def _custom_hooks(recipe: Dict) -> list[Dict]:
+    hooks = recipe.get('custom_hooks', ())
+    return [dict(hook, unlabelled=_unlabelled(recipe)) if _wants_target(hook) else hook for hook in hooks]
+
+
+def _wants_target(hook: Dict) -> bool:
+    return 'unlabelled' in hook and hook['unlabelled'] is None

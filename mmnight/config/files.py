@@ -1,12 +1,13 @@
 """Finding and reading config files."""
 
 import re
+import sys
 from pathlib import Path
 
 from mmengine.config import Config
 
 from mmnight.config.merging import Dict
-from mmnight.config.shipped import SHIPPED, shipped_configs
+from mmnight.config.shipped import FOLDERS, SHIPPED, shipped_configs
 from mmnight.errors import UserError, suggestion
 from mmnight.upstream.bases import bases_found_by
 
@@ -18,14 +19,21 @@ def locate(config: str | Path, beside: Path | None = None) -> Path:
         if candidate.is_file():
             return candidate
     shipped, name = shipped_configs(), Path(config).name.removesuffix('.py')
-    if name in shipped and Path(config).parent.as_posix() in ('.', 'ablations', 'configs', 'configs/ablations'):
+    if name in shipped and Path(config).parent in [Path(top, folder) for top in ('', 'configs') for folder in FOLDERS]:
         return shipped[name]
     raise UserError(
         f"There is no config file '{config}', nor a shipped config of that name.{suggestion(name, shipped)}"
     )
 
 
+def allow_imports_from_here() -> None:
+    """A config's `custom_imports` may name modules in the current folder, as they may under `python -m`."""
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+
+
 def read_config(path: Path) -> Dict:
+    allow_imports_from_here()
     try:
         with bases_found_by(_base):
             return Config.fromfile(path).to_dict()

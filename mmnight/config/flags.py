@@ -25,6 +25,10 @@ class Flags:
     options: Mapping[str, Any] = field(default_factory=dict)
     accumulate: int | None = None
 
+    def run_name(self, config: str | Path) -> str:
+        seed = None if self.seed is None else f'seed{self.seed}'
+        return '-'.join(filter(None, [Path(config).name.removesuffix('.py'), self.preset, seed]))
+
 
 def with_flags(values: Dict, flags: Flags) -> Dict:
     """Apply the flags that name data, the seed, the precision and accumulation."""

@@ -6,7 +6,7 @@ from mmnight.config.files import SHIPPED, read_config
 from mmnight.config.merging import Dict, merged, nested_dicts
 from mmnight.errors import UserError
 
-_ITERATION_KEYS = ('max_iters', 'val_interval', 'warmup', 'half_cycle', 'end_iter', 'window')
+_ITERATION_KEYS = ('max_iters', 'val_interval', 'warmup', 'half_cycle', 'end_iter', 'window', 'memory')
 _CYCLE = 4000  # iterations, as in _base_/cyclical.py
 
 

@@ -55,8 +55,7 @@ class Recipe:
 
     @property
     def run_name(self) -> str:
-        seed = None if self.flags.seed is None else f'seed{self.flags.seed}'
-        return '-'.join(filter(None, [self.path.stem, self.flags.preset, seed]))
+        return self.flags.run_name(self.path)
 
     def parent(self) -> 'Recipe | None':
         """The recipe that this one starts from, with what it inherits and what `parent` sets in it.
@@ -75,9 +74,8 @@ class Recipe:
                 init_cfg=own['model'].get('init_cfg'), backbone=dict(init_cfg=own['model']['backbone'].get('init_cfg'))
             ),
         )
-        flags = Flags(
-            preset=self.flags.preset, seed=self.flags.seed, options=own['parent'], accumulate=self.flags.accumulate
-        )
+        seed = None if 'randomness' in own['parent'] else self.flags.seed
+        flags = Flags(preset=self.flags.preset, seed=seed, options=own['parent'], accumulate=self.flags.accumulate)
         parent = Recipe.load(path, flags, inherited)
         added = set(self.targets_in_file) - set(parent.targets_in_file)
         if len(added) == len(self.targets_in_file):

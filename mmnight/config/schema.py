@@ -68,6 +68,7 @@ class _Recipe(Struct):
     schedule: _Schedule
     anchors: _Anchors | None = None
     fourier: _Fourier | None = None
+    synthesis: dict[str, Any] | None = None
     contrastive: dict[str, Any] = {}
     self_training: dict[str, Any] = {}
     translated: str | None = None

@@ -5,11 +5,12 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
+FOLDERS = ('', 'ablations', 'protocols')
 
 
 def shipped_configs() -> dict[str, Path]:
-    """Their paths by name, the ablations last."""
-    return {path.stem: path for pattern in ('*.py', 'ablations/*.py') for path in sorted(SHIPPED.glob(pattern))}
+    """Their paths by name, the ablations and protocols last."""
+    return {path.stem: path for folder in FOLDERS for path in sorted((SHIPPED / folder).glob('*.py'))}
 
 
 def summary(config: Path) -> str:

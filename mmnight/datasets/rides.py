@@ -1,14 +1,17 @@
 """Which frames were filmed on one drive. They share a camera, streets and weather, so they are not independent."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmnight.datasets.names import image_key
 from mmnight.datasets.readers.voc import IDD_CAMERAS
+from mmnight.errors import UserError
 
+Half = Literal['even', 'odd']
 _CAMERA = '|'.join(IDD_CAMERAS).lower()
 _BDD = re.compile(r'(?:.*/)?([0-9a-f]{8})-[0-9a-f]{8}')  # ride-clip
 _IDD = re.compile(rf'(?:.*/)?(?:{_CAMERA})/([^/]+?)(?:_?(?:{_CAMERA}))?/[^/]+')  # camera/sequence[_camera]/frame
@@ -17,6 +20,18 @@ _IDD = re.compile(rf'(?:.*/)?(?:{_CAMERA})/([^/]+?)(?:_?(?:{_CAMERA}))?/[^/]+') 
 def rides_of(names: Iterable[str]) -> NDArray[np.int64]:
     """Each frame's ride, numbered from 0. A frame whose name is not BDD100K's or IDD's is a ride of its own."""
     return np.unique([_ride(name) for name in names], return_inverse=True)[1]
+
+
+def in_half(names: Sequence[str], half: Half | None) -> NDArray[np.bool_]:
+    """Which of BDD100K's frames are of a ride whose hexadecimal number is even, or odd. With no half, all."""
+    if half is None:
+        return np.ones(len(names), bool)
+    if other := [name for name in names if not _BDD.fullmatch(image_key(name))]:
+        raise UserError(f"--rides needs BDD100K's frame names, and '{other[0]}' is not one.")
+    kept = np.array([int(_ride(name), 16) % 2 == (half == 'odd') for name in names])
+    if not kept.any():
+        raise UserError(f'No scored frame is of a ride with an {half} number. Leave --rides out.')
+    return kept
 
 
 def _ride(name: str) -> str:

@@ -8,7 +8,7 @@ from mmcv.transforms import BaseTransform
 from mmcv.transforms.utils import cache_randomness
 from mmengine.registry import TRANSFORMS
 
-from mmnight.datasets.images import image_size, read_image, resize
+from mmnight.datasets.images import Pixels, image_size, read_image, resize
 from mmnight.datasets.styles import StyleBank, Styles
 from mmnight.errors import UserError
 
@@ -50,18 +50,22 @@ class FourierStyleTransform(BaseTransform):
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         image = results['img']
-        if image.ndim != 3 or image.shape[2] != 3 or (image.dtype != np.uint8 and not _is_raw(image)):
-            raise UserError(
-                'FourierStyleTransform needs colour pixels from 0 to 255, before any normalisation. '
-                f'It was given {image.dtype} of shape {image.shape}, from {image.min()} to {image.max()}.'
-            )
+        pixels = raw_pixels(image, 'FourierStyleTransform')
         if draw := self._draw():
-            pixels = image if image.dtype == np.uint8 else image.round().astype(np.uint8)
             results['img'] = self.bank.stylise(pixels, *draw).astype(image.dtype, copy=False)
         return results
 
     def __repr__(self) -> str:
         return f'FourierStyleTransform({len(self.bank.paths)} styles, betas={self.bank.betas}, prob={self.prob})'
+
+
+def raw_pixels(image: np.ndarray, step: str) -> Pixels:
+    if image.ndim != 3 or image.shape[2] != 3 or (image.dtype != np.uint8 and not _is_raw(image)):
+        raise UserError(
+            f'{step} needs colour pixels from 0 to 255, before any normalisation. '
+            f'It was given {image.dtype} of shape {image.shape}, from {image.min()} to {image.max()}.'
+        )
+    return image if image.dtype == np.uint8 else image.round().astype(np.uint8)
 
 
 def _is_raw(image: np.ndarray) -> bool:

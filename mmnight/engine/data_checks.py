@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from mmengine.registry import TRANSFORMS
 
+from mmnight.config.merging import Dict, nested_dicts
 from mmnight.datasets.class_maps import members
 from mmnight.datasets.images import image_size
 from mmnight.datasets.names import class_key, match_classes
@@ -32,6 +34,12 @@ def describe(item: Input) -> str:
     ]
     counts = f'{len(item.labels)} images, {sum(item.labels.box_counts().values())} boxes'
     return f'{item.purpose}: {counts}, {item.labels.release} labels' + (f' ({", ".join(notes)})' if notes else '')
+
+
+def describe_synthesis(config: Dict) -> list[str]:
+    """Which classes were matched to lamps and signs."""
+    steps = nested_dicts(config['train_dataloader']['dataset']['pipeline'])
+    return [repr(TRANSFORMS.build(step)) for step in steps if step.get('type') == 'NightSynthesis']
 
 
 def require_scores(scored: Sequence[Input]) -> None:

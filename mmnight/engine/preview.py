@@ -1,7 +1,8 @@
 """What a plain config feeds its model, as captioned rows of pictures."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from torch import Tensor
 from mmnight.datasets.dataset import DomainDataset
 from mmnight.datasets.frames import classes_of
 from mmnight.datasets.images import Pixels, read_image, resize
+from mmnight.datasets.mosaic import mosaic
 from mmnight.datasets.pairs import PairDataset
 from mmnight.datasets.sampler import Draw, PositionSampler, seeded
 from mmnight.datasets.styles import StyleBank
 from mmnight.datasets.transforms import FourierStyleTransform
+from mmnight.datasets.views import ViewDataset
 from mmnight.engine.config_checks import build_hook
 from mmnight.evaluation.detections import to_xywh
 from mmnight.visualization.drawing import draw_boxes
@@ -27,12 +30,12 @@ _WIDEST = 640
 
 
 def training_rows(config: Mapping[str, Any], count: int) -> list[Row]:
-    """The first `count` samples of each domain; then any Fourier twins, and any contrastive pairs."""
+    """The first `count` samples of each domain; then any Fourier twins, contrastive pairs and mosaics."""
     settings, seed = config['train_dataloader']['dataset'], config['randomness']['seed']
     steps = [step for step in settings['pipeline'] if step['type'] in _UNAUGMENTED]
     with DefaultScope.overwrite_default_scope(config['default_scope']):
         dataset, unaugmented = DATASETS.build(settings), DATASETS.build(dict(settings, pipeline=steps))
-        hook = _contrastive_hook(config)
+        hook, teaching = (_hook(config, kind) for kind in ('ContrastiveEWCHook', 'SelfTrainingHook'))
     domains = [domain.name for domain in dataset.domains]
     draws = _first_draws(dataset, seed, count * len(domains))
     rows = []
@@ -48,6 +51,8 @@ def training_rows(config: Mapping[str, Any], count: int) -> list[Row]:
         rows += _twin_rows(unaugmented, banks[-1], draws[:count])
     if hook is not None and hook.contrast:
         rows += _pair_rows(hook.pair_dataset(dataset), seed, count)
+    if teaching is not None:
+        rows.append(_mosaic_row(teaching.tile_dataset(), teaching.grid, seed, count))
     return rows
 
 
@@ -71,14 +76,23 @@ def _pair_rows(pairs: PairDataset, seed: int, count: int) -> Iterator[Row]:
     yield 'Contrastive pairs: its twin', [_shrunk(_pixels(twin)) for _, twin in drawn]
 
 
-def _contrastive_hook(config: Mapping[str, Any]) -> Any:
+def _mosaic_row(tiles: ViewDataset, grid: tuple[int, int], seed: int, count: int) -> Row:
+    size = math.prod(grid)
+    views, none = [tiles[draw] for draw in _first_draws(tiles, seed, count * size)], np.zeros((0, 6), np.float32)
+    pictures = [
+        _shrunk(mosaic(views[first : first + size], [none] * size, grid)[0]) for first in range(0, len(views), size)
+    ]
+    return "Mosaics of unlabelled frames. In training, each tile is cut around one of the teacher's labels", pictures
+
+
+def _hook(config: Mapping[str, Any], kind: str) -> Any:
     for hook in config['custom_hooks']:
-        if hook['type'] == 'ContrastiveEWCHook':
+        if hook['type'] == kind:
             return build_hook(hook)
     return None
 
 
-def _first_draws(dataset: DomainDataset | PairDataset, seed: int, count: int) -> list[Draw]:
+def _first_draws(dataset: Sized, seed: int, count: int) -> list[Draw]:
     return list(itertools.islice(PositionSampler(dataset, seed), count))
 
 

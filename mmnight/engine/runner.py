@@ -16,6 +16,7 @@ from mmengine.utils import import_modules_from_strings
 from mmengine.visualization import Visualizer
 from torch import nn
 
+from mmnight.config.files import allow_imports_from_here
 from mmnight.config.text import PlainConfig
 from mmnight.engine.checkpoints import detector_checkpoint, open_checkpoint, resume_checkpoints, save_checkpoint
 from mmnight.engine.failures import require_finite
@@ -151,5 +152,6 @@ class DomainRunner(Runner):
 
 
 def build_runner(config: Mapping[str, Any]) -> DomainRunner:
+    allow_imports_from_here()
     import_modules_from_strings(**config.get('custom_imports') or dict(imports=[]))  # only one rank read the file
     return DomainRunner.from_cfg(PlainConfig(copy.deepcopy(dict(config))))

@@ -10,9 +10,10 @@ from mmnight.datasets.records import Records
 from mmnight.datasets.rides import rides_of
 from mmnight.errors import UserError
 from mmnight.evaluation.bootstrap import average_precision, draw_weights, precision
+from mmnight.evaluation.detections import Detections
 from mmnight.evaluation.intervals import Difference, difference
 from mmnight.evaluation.lineage import Group
-from mmnight.evaluation.matches import match
+from mmnight.evaluation.matches import Matches, match
 from mmnight.evaluation.mistakes import Mistakes, find_mistakes
 from mmnight.evaluation.predictions import read_predictions
 from mmnight.evaluation.stored_runs import StoredRun
@@ -28,6 +29,16 @@ class Estimate:
     mean: float
     spread: float | None  # the standard deviation between seeds, if there are several
     difference: Difference | None  # None for the baseline, and where the baseline has no score
+
+    @classmethod
+    def of(cls, points: np.ndarray, baseline: np.ndarray | None = None, same_seeds: bool = False) -> 'Estimate':
+        """Both have a row for each seed: its score on the real images, then on each resample."""
+        spread = float(points[:, 0].std(ddof=1)) if len(points) > 1 else None
+        change = None if baseline is None else difference(points, baseline, same_seeds)
+        return cls(float(points[:, 0].mean()), spread, change)
+
+    def describe(self, digits: int) -> str:
+        return f'{self.mean:.{digits}f}' + ('' if self.spread is None else f' ± {self.spread:.{digits}f}')
 
 
 @dataclass(frozen=True)
@@ -67,37 +78,54 @@ class _Resampled:
 
 def compare(groups: Sequence[Group], domain: str, truth: Records) -> Comparison:
     """The first group is the baseline. Every run meets the same resamples."""
-    rides = rides_of(truth.names.tolist())
-    units = rides if rides.any() else np.arange(len(truth))  # one ride cannot be resampled
-    weights = np.vstack([np.ones(len(truth), np.int32), draw_weights(units, RESAMPLES)])
+    weights = resampling_weights(truth, np.ones(len(truth), bool))
     baseline, *others = (_resample(g, domain, truth, weights) if g.scored(domain) else None for g in groups)
     entries = [_entry(other, baseline) for other in others if other]
-    return Comparison(domain, truth, int(units.max()) + 1, _entry(baseline, None) if baseline else None, entries)
+    units = int(_units(truth.names).max()) + 1
+    return Comparison(domain, truth, units, _entry(baseline, None) if baseline else None, entries)
+
+
+def resampling_weights(truth: Records, kept: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """A row for the `kept` images as they are, then one for each resample of them."""
+    weights = np.zeros((1 + RESAMPLES, len(truth)), np.int32)
+    weights[0, kept], weights[1:, kept] = 1, draw_weights(_units(truth.names[kept]), RESAMPLES)
+    return weights
+
+
+def _units(names: NDArray[np.str_]) -> NDArray[np.int64]:
+    rides = rides_of(names.tolist())
+    return rides if rides.any() else np.arange(len(names))  # one ride cannot be resampled
+
+
+def resampled_points(
+    group: Group, domain: str, truth: Records, weights: np.ndarray
+) -> tuple[np.ndarray, list[tuple[Detections, list[Matches]]]]:
+    """AP of shape (seed, resample, class, IoU threshold); and each seed's detections, with their matches."""
+    tables, seeds = [], []
+    for run in group.runs:
+        detections = read_predictions(run.predictions(domain), truth)
+        seeds.append((detections, classes := match(truth, detections)))
+        whole = average_precision(classes, np.ones((1, len(truth)), np.int32))
+        _require_stored_score(run, domain, float(np.nanmean(whole)))
+        tables.append(average_precision(classes, weights))
+    return np.array(tables), seeds
 
 
 def _resample(group: Group, domain: str, truth: Records, weights: np.ndarray) -> _Resampled:
     labels = {name: truth.classes.index(name) for name in truth.box_counts()}
-    tables, curves, mistakes = [], [], None
-    for run in group.runs:
-        detections = read_predictions(run.predictions(domain), truth)
-        classes = match(truth, detections)
-        tables.append(average_precision(classes, weights))
-        _require_stored_score(run, domain, float(np.nanmean(tables[-1][0])))
-        curves.append([precision(matches, weights[:1])[0, 0] for matches in classes])
-        mistakes = mistakes or find_mistakes(truth, detections, classes)
-    assert mistakes is not None
-    points = np.array(tables)  # (seed, resample, class, IoU threshold)
+    points, seeds = resampled_points(group, domain, truth, weights)
+    curves = [[precision(matches, weights[:1])[0, 0] for matches in classes] for _, classes in seeds]
     ap, ap50, curve = points.mean(axis=3), points[..., 0], np.mean(curves, axis=0)
     return _Resampled(
         group,
-        {'AP': _over_classes(ap), 'AP50': _over_classes(ap50)},
+        {'AP': over_classes(ap), 'AP50': over_classes(ap50)},
         {name: ap[..., label] for name, label in labels.items()},
         {name: curve[label] for name, label in labels.items()},
-        mistakes,
+        find_mistakes(truth, *seeds[0]),
     )
 
 
-def _over_classes(points: np.ndarray) -> np.ndarray:
+def over_classes(points: np.ndarray) -> np.ndarray:
     """The mean over the classes that have boxes; NaN for a resample that has none."""
     return np.ma.masked_invalid(points).mean(axis=-1).filled(np.nan)
 
@@ -112,14 +140,11 @@ def _require_stored_score(run: StoredRun, domain: str, found: float) -> None:
 
 def _entry(own: _Resampled, baseline: _Resampled | None) -> Entry:
     same_seeds = baseline is not None and own.group.seeds == baseline.group.seeds
-
-    def estimate(points: np.ndarray, against: np.ndarray | None) -> Estimate:
-        spread = float(points[:, 0].std(ddof=1)) if len(points) > 1 else None
-        change = None if against is None else difference(points, against, same_seeds)
-        return Estimate(float(points[:, 0].mean()), spread, change)
-
-    scores = {key: estimate(rows, baseline.scores[key] if baseline else None) for key, rows in own.scores.items()}
-    classes = {
-        key: estimate(rows, baseline.per_class[key] if baseline else None) for key, rows in own.per_class.items()
-    }
+    scores, classes = (
+        {key: Estimate.of(rows, against.get(key), same_seeds) for key, rows in points.items()}
+        for points, against in (
+            (own.scores, baseline.scores if baseline else {}),
+            (own.per_class, baseline.per_class if baseline else {}),
+        )
+    )
     return Entry(own.group, scores, classes, own.curves, own.mistakes)

@@ -25,10 +25,23 @@ def _padded(tensors: Sequence[Tensor]) -> Tensor:
     return pad_sequence([*tensors, filler], batch_first=True)[:-1]
 
 
+def _targets(truth: InstanceData, ignored: InstanceData | None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """An image's boxes, labels and weights, and its plain ignore regions. The soft ones come first, so a sure box
+    wins any anchor that both want equally.
+    """
+    sure = truth.bboxes, truth.labels, truth.bboxes.new_ones(len(truth))
+    if ignored is None or 'weights' not in ignored:
+        return *sure, truth.bboxes[:0] if ignored is None else ignored.bboxes
+    soft = ignored[ignored.weights > 0]
+    boxes, labels, weights = map(torch.cat, zip((soft.bboxes, soft.labels, soft.weights), sure, strict=True))
+    return boxes, labels, weights, ignored.bboxes[ignored.weights == 0]
+
+
 @MODELS.register_module()
 class StableYOLOFHead(YOLOFHead):
-    """Differs from `YOLOFHead` in three ways: implicit objectness is a log-sum-exp in fp32, a whole batch is
-    matched at once, and anchors inside an ignore region are not trained as background.
+    """Differs from `YOLOFHead` in four ways: implicit objectness is a log-sum-exp in fp32, a whole batch is
+    matched at once, anchors inside an ignore region are not trained as background, and a region with a weight w
+    above 0 is a soft label: w of an object, and 1 - w of background.
     """
 
     def forward_single(self, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -52,33 +65,38 @@ class StableYOLOFHead(YOLOFHead):
         deltas = deltas.permute(0, 2, 3, 1).reshape(-1, 4)
         predicted = self.bbox_coder.decode(anchors.flatten(0, 1), deltas).view_as(anchors)
 
-        boxes = _padded([truth.bboxes for truth in batch_gt_instances])
-        labels = _padded([truth.labels for truth in batch_gt_instances])
-        real = _padded([torch.ones_like(truth.labels, dtype=torch.bool) for truth in batch_gt_instances])
+        unsure = batch_gt_instances_ignore or [None] * len(batch_gt_instances)
+        *columns, regions = zip(*map(_targets, batch_gt_instances, unsure), strict=True)
+        boxes, labels, weights = map(_padded, columns)
         thresholds = self.assigner.match_times, self.assigner.pos_ignore_thr, self.assigner.neg_ignore_thr
-        box_of_anchor, candidates, positive = match_uniformly(anchors, predicted, usable, boxes, real, *thresholds)
+        box_of_anchor, candidates, positive = match_uniformly(
+            anchors, predicted, usable, boxes, weights > 0, *thresholds
+        )
 
-        regions = [boxes[0, :0] if r is None else r.bboxes for r in batch_gt_instances_ignore or [None]]
         if any(len(region) for region in regions):
             inside = bbox_overlaps(anchors, _padded(regions), mode='iof').amax(dim=2) > _INSIDE_IGNORE_REGION
             inside |= bbox_overlaps(predicted.detach(), _padded(regions)).amax(dim=2) > _ON_IGNORE_REGION
             box_of_anchor = box_of_anchor.masked_fill(inside & (box_of_anchor == BACKGROUND), IGNORE)
 
-        matched = box_of_anchor >= 0
-        positives = reduce_mean(matched.sum(dim=1).clamp(min=1).sum().float())
-        targets = torch.where(matched, labels.gather(1, box_of_anchor.clamp(min=0)), self.num_classes)
+        matched, box = box_of_anchor >= 0, box_of_anchor.clamp(min=0)
+        belief = weights.gather(1, box) * matched
+        positives = reduce_mean(belief.sum(dim=1).clamp(min=1).sum())
+        scores = scores.permute(0, 2, 3, 1).reshape(-1, self.cls_out_channels)
+        targets = torch.where(matched, labels.gather(1, box), self.num_classes).flatten()
         loss_cls = self.loss_cls(
-            scores.permute(0, 2, 3, 1).reshape(-1, self.cls_out_channels),
-            targets.flatten(),
-            (box_of_anchor != IGNORE).flatten().float(),
-            avg_factor=positives,
+            scores, targets, (belief + (box_of_anchor == BACKGROUND)).flatten(), avg_factor=positives
         )
+        if any(region is not None and 'weights' in region for region in unsure):
+            doubt, background = (matched * (1 - belief)).flatten(), torch.full_like(targets, self.num_classes)
+            loss_cls = loss_cls + self.loss_cls(scores, background, doubt, avg_factor=positives)
         loss_bbox = self.loss_bbox(
             predicted.take_along_dim(candidates.flatten(1)[..., None], dim=1).flatten(0, 1),
             boxes.repeat(1, candidates.shape[1], 1).flatten(0, 1),
             reduction_override='none',
         )
-        return dict(loss_cls=loss_cls, loss_bbox=(loss_bbox * positive.flatten()).sum() / positives)
+        return dict(
+            loss_cls=loss_cls, loss_bbox=(loss_bbox * (positive * weights[:, None]).flatten()).sum() / positives
+        )
 
     def _anchors(self, scores: Tensor, metas: list[dict[str, Any]]) -> tuple[Tensor, Tensor]:
         """The (B, A, 4) anchors, and which of them lie on their image."""

@@ -47,6 +47,7 @@ def test_each_twin_is_equation_4_of_the_frame_and_the_style_above_it(rows):
         ('fourier_ft_bdd', ['from day', 'Frames', 'Styles', 'Twins', 'Twins']),
         ('cl_full_bdd', ['Frames', 'Styles', 'Twins', 'Twins', 'pairs', 'pairs']),
         ('cl_ewc_2w_no_contrast_bdd', ['from day']),
+        ('night_bdd', ['from day', 'Mosaics']),
     ],
 )
 def test_a_sheet_shows_the_parts_that_its_config_has(rows, config, captions):

@@ -40,7 +40,7 @@ def test_every_config_resolves_at_paper_scale_and_under_each_preset(name):
 
     def method(config):
         scaled = ('size', 'frame_size', 'pairs', 'fisher_images', 'hidden', 'embedding', 'optimizer', 'betas')
-        scaled += ('frames', 'window', 'threshold_images')
+        scaled += ('frames', 'window', 'warmup', 'memory', 'mosaics', 'threshold_images')
         rate = config['optim_wrapper']['optimizer']['lr']
         return (
             [{key: hook[key] for key in hook if key not in scaled} for hook in config['custom_hooks']],

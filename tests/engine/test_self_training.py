@@ -1,22 +1,29 @@
 import copy
+import itertools
 import math
+import subprocess
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
-import cv2
 import numpy as np
 import pytest
 import torch
 from mmdet.models import YOLOF
+from mmengine.structures import InstanceData
 
-from mmnight.datasets.sampler import Draw
-from mmnight.datasets.views import ViewDataset
+from mmnight import apis
+from mmnight.datasets.sampler import Draw, PositionSampler
+from mmnight.datasets.views import View
 from mmnight.engine.hooks.self_training import SelfTrainingHook
+from mmnight.engine.label_bank import LabelBank, Replay
 from mmnight.engine.teacher import Teacher
 from mmnight.errors import UserError
 from mmnight.methods.thresholds import threshold_at_chance
+from tests.cluster import jobs
 from tests.support import changed, logged, weights
 
-EAGER = {'self_training.window': 4, 'self_training.sure': 0.05, 'self_training.threshold_images': 10}
+EAGER = dict(self_training=dict(window=3, warmup=1, memory=3, sure=0.05, unsure=0.02, threshold_images=10))
 
 
 @pytest.fixture(scope='module')
@@ -35,19 +42,52 @@ def test_a_threshold_is_where_a_calibrated_score_meets_the_chance():
     assert threshold_at_chance(scores[:0], hits[:0], 0.4) == math.inf
 
 
-@pytest.mark.parametrize('seed', range(4))
-def test_a_box_is_carried_onto_the_same_pixels_of_the_hard_view(tmp_path, seed):
+class BrightSpot(torch.nn.Module):
+    """Finds the bright pixels, with a score that grows with their width."""
+
+    def test_step(self, batch):
+        y, x = (batch['inputs'][0][0] > 127).nonzero().T
+        box = torch.tensor([[x.min(), y.min(), x.max() + 1, y.max() + 1]], dtype=torch.float32)
+        found = InstanceData(bboxes=box, labels=torch.tensor([1]), scores=(box[:, 2] - box[:, 0]) / 100)
+        return [SimpleNamespace(pred_instances=found)]
+
+
+@pytest.mark.parametrize(('raised', 'weights'), [(0, [0.75]), (0.1, [0.5]), (0.31, [])])
+def test_every_zoom_gives_the_same_box_and_its_weight_is_its_place_between_the_thresholds(raised, weights):
     frame = np.zeros((100, 200, 3), np.uint8)
-    frame[20:60, 30:90] = 255
-    cv2.imwrite(str(tmp_path / 'a.png'), frame)
-    views = ViewDataset(np.array([f'{tmp_path}/a.png']), (150, 150), (0.5, 1), (0.6, 1.6))[Draw(0, seed)]
+    frame[20:60, 30:70] = 255
+    teacher = Teacher(BrightSpot(), ['car', 'lamp'], 'fp32', (1, 1.5, 2))  # the scores' mean is 0.6
+    teacher.unsure, teacher.least_sure = torch.full((2,), 0.3), torch.full((2,), 0.7)
+    teacher.sure = teacher.least_sure + torch.tensor([0, raised])
+    expected = torch.tensor([[0.15, 0.2, 0.35, 0.6, 1, weight] for weight in weights]).view(-1, 6)
+    torch.testing.assert_close(teacher.label(frame), expected)
 
-    def bright(view):
-        y, x = (view[0] > 127).nonzero().T
-        return torch.tensor([[x.min(), y.min(), x.max() + 1, y.max() + 1]], dtype=torch.float32)
 
-    assert views.plain.shape == (3, 75, 150)
-    torch.testing.assert_close(views.carry(bright(views.plain)), bright(views.hard), atol=1.2, rtol=0)
+@pytest.mark.parametrize(('count', 'memory'), [(50, 4), (3, 4), (7, 1)])
+def test_replay_shows_only_what_the_bank_holds_whatever_the_ranks_and_wherever_it_resumes(count, memory):
+    order, bank = PositionSampler(range(count), seed=1), LabelBank(2 * memory, {})
+
+    def steps(share, first):
+        draws = itertools.islice(Replay(order, 2, memory, 6, share, 5, first), (30 - first) * len(share))
+        return np.array([*draws]).reshape(-1, len(share), 2)
+
+    whole, labelled = steps(range(6), 0), iter(order)
+    assert np.array_equal(steps(range(3, 6), 11), whole[11:, 3:])
+    for draws in whole:
+        bank.add((next(labelled).sample, None) for _ in range(2))
+        assert set(draws[:, 0]) <= bank.labels.keys()
+        assert len(bank.labels) <= 2 * memory
+    assert len(set(whole[..., 0].flat)) > 0.9 * count
+
+
+@pytest.mark.parametrize('soft', [True, False])
+def test_sure_labels_are_boxes_and_the_rest_are_regions_that_have_weight_only_if_soft(soft):
+    labels = torch.tensor([[0.1, 0.1, 0.5, 0.5, 3, 1], [0.5, 0.5, 1, 1, 4, 0.25]])
+    view = View(Draw(9, 0), np.zeros((40, 80, 3), np.uint8), mirrored=False, plain_shape=(40, 80))
+    _, sample = LabelBank(1, {9: labels}).sample([view], (1, 1), soft)
+    assert (sample.gt_instances.bboxes.tolist(), sample.gt_instances.labels.tolist()) == ([[8, 4, 40, 20]], [3])
+    regions = sample.ignored_instances
+    assert (regions.bboxes.tolist(), regions.weights.tolist()) == ([[40, 20, 80, 40]], [0.25 * soft])
 
 
 def test_the_student_trains_on_the_teachers_labels_and_the_teacher_is_its_average(smoke, learnt, monkeypatch):
@@ -61,18 +101,19 @@ def test_the_student_trains_on_the_teachers_labels_and_the_teacher_is_its_averag
     monkeypatch.setattr(SelfTrainingHook, 'after_train_iter', watch)
     run = smoke('night_bdd', 'watched', EAGER, from_checkpoint=learnt).work_dir
 
-    assert [['domain' in sample for sample in batch] for batch in seen.batches] == [[True, False, True, False]] * 4
-    pseudo = sum(len(sample.gt_instances) for batch in seen.batches for sample in batch[1::2])
-    classes = torch.load(learnt, weights_only=True)['meta']['classes']
-    assert sum(logged(run, f'pseudo_{name}')[-1] for name in classes) == pytest.approx(pseudo / 8)
-    assert pseudo > 0
+    labelled = [['domain' in sample for sample in batch] for batch in seen.batches]
+    assert labelled == [[True, True], *[[True, False, True, False]] * 3]
+    mosaics = [sample for batch in seen.batches[1:] for sample in batch[1::2]]
+    assert any(sample.ignored_instances.weights.any() for sample in mosaics)
 
     teacher = torch.load(run / 'iter_4.pth', weights_only=True)['self_training']
-    for name, average in weights(learnt.parent).items():
-        if average.is_floating_point():
-            for student in seen.students:
-                average = 0.75 * average + 0.25 * student[name]
-            torch.testing.assert_close(teacher[f'detector.{name}'], average)
+    rows = torch.cat([*teacher['labels'].values()])
+    for label, name in enumerate(torch.load(learnt, weights_only=True)['meta']['classes']):
+        assert logged(run, f'pseudo_{name}')[-1] == pytest.approx(rows[rows[:, 4] == label, 5].sum() / 3, abs=1e-4)
+    for name, last in seen.students[-1].items():
+        if last.is_floating_point():
+            mean = sum(student[name] for student in seen.students[:3]) / 3
+            torch.testing.assert_close(teacher[f'detector.{name}'], (2 * mean + last) / 3)
     assert not changed(weights(run), seen.students[-1])
 
 
@@ -84,7 +125,7 @@ def test_a_teacher_that_sees_nothing_stops_the_run(smoke, burn_in, tmp_path, mon
 
 
 def test_a_class_with_too_many_labels_is_held_back_and_no_other_is_let_go():
-    teacher = Teacher(torch.nn.Identity(), ['car', 'motor'], 'fp32')
+    teacher = Teacher(torch.nn.Identity(), ['car', 'motor'], 'fp32', (1,))
     teacher.sure = teacher.least_sure = torch.tensor([0.4, 0.4])
     teacher.source_rates = torch.tensor([10, 0.1])
     for _ in range(500):  # as if each class had scores spread evenly from 0 to 1
@@ -99,3 +140,28 @@ def test_it_resumes_to_the_same_weights(smoke, learnt, tmp_path):
         (run / name).unlink()
     options = EAGER | {'train_dataloader.num_workers': 1}
     assert not changed(weights(smoke('night_bdd', run, options, from_checkpoint=learnt).work_dir), unbroken)
+
+
+def test_two_ranks_label_the_frames_that_one_does(smoke, scenes, learnt, tmp_path):
+    options = dict(self_training=dict(EAGER['self_training'], frames=2, warmup=0))
+    alone = smoke('night_bdd', tmp_path / 'one', options, from_checkpoint=learnt).work_dir
+    command = ['train', alone / 'config.py', '--work-dir', tmp_path / 'two']
+    assert jobs.statuses(jobs.start(command, tmp_path / 'log', ranks=2)) == [0, 0]
+    one, two = (torch.load(tmp_path / name / 'iter_2.pth')['self_training']['labels'] for name in ('one', 'two'))
+    assert list(one) == list(two)
+    for frame in list(one)[:2]:  # the first step's, when the teachers were still the same
+        assert len(one[frame]) > 0
+        torch.testing.assert_close(one[frame], two[frame], atol=1e-3, rtol=0)
+
+
+@pytest.mark.long
+def test_a_run_of_release_0_2_0_goes_on_from_its_saved_config(scenes, learnt, tmp_path):
+    subprocess.run(f'git archive 40217a2 | tar -x -C {tmp_path}', shell=True, cwd=Path(__file__).parent / '../..')
+    flags = ['--source', scenes, '--preset=smoke', '--from', learnt, '--work-dir', run := tmp_path / 'run']
+    subprocess.run([sys.executable, '-m', 'mmnight', 'train', 'night_bdd', *flags], cwd=tmp_path, check=True)
+    for name in ('model.pth', 'iter_4.pth'):
+        (run / name).unlink()
+    apis.train(run / 'config.py', work_dir=run, resume=True)
+    saved, last = (torch.load(run / f'iter_{n}.pth')['self_training'] for n in (2, 4))
+    assert torch.equal(saved['source_rates'], last['source_rates'])
+    assert changed(weights(run), weights(run, 'iter_2.pth'))

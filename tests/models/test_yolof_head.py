@@ -87,3 +87,16 @@ def test_an_anchor_that_predicts_a_region_smaller_than_itself_is_not_background_
     )
     losses['loss_cls'].backward()
     assert (scores.grad == 0).nonzero().tolist() == [[0, label, 2, 2] for label in range(3)]  # the 16-pixel anchor
+
+
+@pytest.mark.parametrize('weight', [0.25, 0.5, 0.9])
+def test_a_soft_label_costs_that_mix_of_an_object_and_of_background(weight):
+    head, stock = build('StableYOLOFHead'), build('YOLOFHead')
+    scores, deltas = torch.randn(1, 9, 6, 8), torch.zeros(1, 12, 6, 8)
+    box = InstanceData(bboxes=torch.tensor([[31.0, 30, 68, 63]]), labels=torch.tensor([1]))
+    there, absent = (stock.loss_by_feat([scores], [deltas], [own], [meta()]) for own in (box, truth(0)))
+    box.weights = torch.tensor([weight])
+    soft = head.loss_by_feat([scores], [deltas], [truth(0)], [meta()], [box])
+    # All four nearest anchors are positives, and each loss is divided by their total weight.
+    expected = (weight * 4 * there['loss_cls'] + (1 - weight) * absent['loss_cls']) / (4 * weight)
+    torch.testing.assert_close(soft['loss_cls'], expected)

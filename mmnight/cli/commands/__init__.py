@@ -3,6 +3,6 @@
 `run` may return an exit status.
 """
 
-from mmnight.cli.commands import configs, demo, detect, export, inspect, preview, report, score, test, train
+from mmnight.cli.commands import configs, demo, detect, export, inspect, preview, report, reproduce, score, test, train
 
-COMMANDS = (demo, train, test, report, detect, export, score, inspect, preview, configs)
+COMMANDS = (demo, train, test, report, detect, export, score, inspect, preview, reproduce, configs)

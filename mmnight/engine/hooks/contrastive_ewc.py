@@ -161,6 +161,6 @@ class ContrastiveEWCHook(StatefulHook):
         """Normalised (day, twin) batches, from where the run stands."""
         dataset = self.pair_dataset(runner.train_dataloader.dataset)
         normalise = detector_of(runner).data_preprocessor
-        for pairs in side_batches(runner, dataset, self.pairs, _PAIR_STREAM):
+        for pairs in side_batches(runner, dataset, self.pairs, _PAIR_STREAM, runner.iter):
             day, twin = (normalise({'inputs': images})['inputs'] for images in torch.stack(pairs).unbind(1))
             yield day, twin

@@ -1,27 +1,31 @@
 """Self-training on unlabelled frames, around any detector's training step."""
 
-from collections.abc import Mapping
+import itertools
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from mmengine import dist
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
 from mmnight.datasets.domains import style_domain
-from mmnight.datasets.sampler import derive_seed
+from mmnight.datasets.sampler import PositionSampler, derive_seed
 from mmnight.datasets.styles import Styles
 from mmnight.datasets.views import ViewDataset
 from mmnight.engine.hooks.stateful import StatefulHook
+from mmnight.engine.label_bank import LabelBank, Replay
 from mmnight.engine.precision import precision_of
-from mmnight.engine.ranks import mean_over_ranks, on_first_rank, own_share
+from mmnight.engine.ranks import on_first_rank, own_share
 from mmnight.engine.replicas import detector_of
-from mmnight.engine.side_batches import side_batches
+from mmnight.engine.side_batches import loaded, side_batches
 from mmnight.engine.teacher import Teacher
 from mmnight.errors import UserError
 from mmnight.methods.averaging import average_into
 
-_VIEW_STREAM, _THRESHOLD_STREAM = 4, 5  # keep their random numbers apart
+_FRAME_STREAM, _THRESHOLD_STREAM, _REPLAY_STREAM = 4, 5, 6  # keep their random numbers apart
 _BLIND_STEPS = 100
 _RISE_PER_WINDOW = 0.2  # of a threshold, while its class has twice its share of labels
 
@@ -29,16 +33,25 @@ _RISE_PER_WINDOW = 0.2  # of a threshold, while its class has twice its share of
 @HOOKS.register_module()
 @dataclass(eq=False)
 class SelfTrainingHook(StatefulHook):
-    """Adds unlabelled frames to each batch, with the labels that a `Teacher` gives them.
+    """Adds mosaics of unlabelled frames to each batch, with the labels that a `Teacher` gave them.
+
+    The defaults are a plain averaged teacher. `configs/_base_/self_training.py` has the values that we recommend.
 
     Args:
         unlabelled: A folder of images, or BDD100K for its night training frames, or the fields of a `Domain`.
-        frames: The number of them in a step, over all ranks. `ViewDataset` explains their sizes and gamma.
+        frames: How many of them are labelled in a step, over all ranks.
         window: The teacher is the average of about so many iterations: its momentum is 1 - 1 / window.
-        sure: Labels start at the score that gives a detection on the training set this chance of being right.
-        unsure: Ignore regions start at this chance.
+        warmup: The iterations for which it only averages.
+        zooms: The sizes at which it looks at each frame.
+        sure: A label has its full weight from the score that gives a detection on the training set this chance of
+            being right.
+        unsure: It has some weight from this chance.
+        soft: Train on labels of partial weight, where the detector's head can. If not, they are ignore regions.
         share: A class's labels per frame are held under this share of the training set's.
-        threshold_images: The number of training samples on which those scores are found, at the start.
+        threshold_images: The number of training samples on which those scores are found, after the warm-up.
+        memory: The iterations for which a frame's labels are used.
+        mosaics: How many images join each batch, over all ranks; by default `frames`.
+        grid: Each one's columns and rows of tiles. `ViewDataset` explains the tiles' `scale` and `gamma`.
     """
 
     state_key = 'self_training'
@@ -47,51 +60,88 @@ class SelfTrainingHook(StatefulHook):
     frame_size: tuple[int, int]
     frames: int = 8
     window: int = 1400
+    warmup: int = 0
+    zooms: Sequence[float] = (1,)
     sure: float = 0.4
     unsure: float = 0.01
+    soft: bool = False
     share: float = 0.5
     threshold_images: int = 2000
+    memory: int = 1
+    mosaics: int | None = None
+    grid: tuple[int, int] = (1, 1)
     scale: tuple[float, float] = (0.5, 1)
     gamma: tuple[float, float] = (0.6, 1.6)
 
     def __post_init__(self) -> None:
-        if not 0 <= self.unsure <= self.sure <= 1 or min(self.frames, self.window, self.threshold_images) < 1:
+        self._mosaics = self.frames if self.mosaics is None else self.mosaics
+        counts = self.frames, self.window, self.threshold_images, self.memory, self._mosaics, *self.grid
+        if not 0 <= self.unsure <= self.sure <= 1 or min(counts) < 1 or self.warmup < 0:
             raise UserError('SelfTrainingHook needs 0 <= unsure <= sure <= 1, and counts of 1 or more.')
+        if not self.zooms or min(*self.zooms, *self.scale, *self.gamma) <= 0:
+            raise UserError('SelfTrainingHook needs zooms, scale and gamma above 0, such as zooms=(1, 2).')
         own_share(self.frames, 'self_training.frames')
+        own_share(self._mosaics, 'self_training.mosaics')
 
     def before_train(self, runner: Runner) -> None:
-        labelled = runner.train_dataloader.dataset
-        self.teacher = Teacher(detector_of(runner), labelled.metainfo['classes'], precision_of(runner.optim_wrapper))
-        if saved := self.resumed_state(runner):
+        classes = runner.train_dataloader.dataset.metainfo['classes']
+        self.teacher = Teacher(detector_of(runner), classes, precision_of(runner.optim_wrapper), self.zooms)
+        saved = dict(self.resumed_state(runner) or {})
+        self.bank, self._blind = LabelBank(self.memory * self.frames, saved.pop('labels', {})), 0
+        if saved:
             self.teacher.load_state_dict(saved)
-        else:
-            self._set_thresholds(runner)
-        paths = style_domain(self.unlabelled).require_frames(labelled=False).paths
-        views = ViewDataset(paths, self.frame_size, self.scale, self.gamma)
-        self._views, self._blind = side_batches(runner, views, self.frames, _VIEW_STREAM), 0
+        self._start_loading(runner, max(0, runner.iter - self.warmup))
 
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
-        frames = next(self._views)
-        samples, labelled = self.teacher.label(frames), len(data_batch['inputs'])
+        if runner.iter < self.warmup:
+            return
+        if runner.iter == self.warmup:
+            self._set_thresholds(runner)
+        self._label_next_frames(runner)
+        views, tiles, labelled = next(self._tiles), math.prod(self.grid), len(data_batch['inputs'])
         # Spread evenly, so that each part of an accumulated batch holds both kinds.
-        for number, (views, sample) in reversed(list(enumerate(zip(frames, samples, strict=True)))):
-            place = (number + 1) * labelled // len(frames)
-            data_batch['inputs'].insert(place, views.hard)
-            data_batch['data_samples'].insert(place, sample)
-        labels = torch.cat([sample.gt_instances.labels for sample in samples])
-        counts = labels.bincount(minlength=len(self.teacher.classes)) / len(frames)
-        rates = mean_over_ranks(dict(zip(self.teacher.classes, counts.tolist(), strict=True)))
-        self.teacher.restrain(torch.tensor([*rates.values()]), self.share, _RISE_PER_WINDOW / self.window)
-        self._watch(runner, rates)
+        for end in range(len(views), 0, -tiles):
+            made = self.bank.sample(views[end - tiles : end], self.grid, self.soft)
+            for key, part in zip(('inputs', 'data_samples'), made, strict=True):
+                data_batch[key].insert(end * labelled // len(views), part)
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        average_into(self.teacher.detector, detector_of(runner), 1 - 1 / self.window)
+        # A warm-up is a plain mean, so that the starting weights are gone from the teacher by its end.
+        steps = min(runner.iter + 1, self.window) if self.warmup else self.window
+        average_into(self.teacher.detector, detector_of(runner), 1 - 1 / steps)
 
     def after_train(self, runner: Runner) -> None:
-        self._views.close()
+        self._frames.close()
+        self._tiles.close()
 
     def state_dict(self) -> dict[str, Any]:
-        return self.teacher.state_dict()
+        return dict(self.teacher.state_dict(), labels=self.bank.labels)
+
+    def tile_dataset(self) -> ViewDataset:
+        paths = style_domain(self.unlabelled).require_frames(labelled=False).paths
+        return ViewDataset(paths, self.frame_size, self.scale, self.gamma, flip=0.5)
+
+    def _start_loading(self, runner: Runner, step: int) -> None:
+        hard, tiles, own = self.tile_dataset(), math.prod(self.grid), own_share(self._mosaics, 'The batch')
+        plain, share = ViewDataset(hard.paths, self.frame_size), range(own.start * tiles, own.stop * tiles)
+        self._frames = side_batches(runner, plain, self.frames, _FRAME_STREAM, step)
+        order, seed = (
+            PositionSampler(plain, derive_seed(runner.seed, _FRAME_STREAM)),
+            derive_seed(runner.seed, _REPLAY_STREAM),
+        )
+        replay = Replay(order, self.frames, self.memory, self._mosaics * tiles, share, seed, step)
+        self._tiles = loaded(runner, hard, replay, len(share))
+
+    def _label_next_frames(self, runner: Runner) -> None:
+        own = {view.draw: self.teacher.label(view.pixels).numpy() for view in next(self._frames)}
+        gathered = dict(itertools.chain.from_iterable(part.items() for part in dist.all_gather_object(own)))
+        self.bank.add(new := [(draw.sample, torch.from_numpy(labels)) for draw, labels in gathered.items()])
+        rows, classes = torch.cat([labels for _, labels in new]), self.teacher.classes
+        rates = torch.zeros(len(classes)).index_add_(
+            0, rows[:, 4].long(), rows[:, 5] if self.soft else rows[:, 5].floor()
+        ) / len(new)
+        self.teacher.restrain(rates, self.share, _RISE_PER_WINDOW / self.window)
+        self._watch(runner, dict(zip(classes, rates.tolist(), strict=True)))
 
     def _set_thresholds(self, runner: Runner) -> None:
         teacher, dataset = self.teacher, runner.train_dataloader.dataset
@@ -99,8 +149,7 @@ class SelfTrainingHook(StatefulHook):
         measured = on_first_rank(lambda: teacher.measure(dataset, *arguments))
         teacher.least_sure, teacher.unsure, teacher.source_rates = measured
         teacher.sure = teacher.least_sure.clone()
-        for name, sure, unsure in zip(teacher.classes, teacher.sure, teacher.unsure, strict=True):
-            runner.logger.info(f'{name}: a label from a score of {sure:.2f}, an ignore region from {unsure:.2f}')
+        runner.logger.info(f'Labels start at a score of {teacher.unsure[0]:.2f}, and are sure at {teacher.sure[0]:.2f}')
 
     def _watch(self, runner: Runner, boxes_per_frame: Mapping[str, float]) -> None:
         runner.message_hub.update_scalars({f'train/pseudo_{name}': count for name, count in boxes_per_frame.items()})

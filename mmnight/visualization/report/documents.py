@@ -2,7 +2,7 @@
 
 import base64
 import re
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -29,6 +29,16 @@ def to_markdown(findings: Findings) -> str:
     return _render('summary.md', findings)
 
 
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Names on the left, and figures on the right."""
+    top, *body = (f'| {" | ".join(_escaped(summary.printable(cell)) for cell in row)} |' for row in (header, *rows))
+    return '\n'.join([top, '|:--|' + '--:|' * (len(header) - 1), *body])
+
+
+def _escaped(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r'\\\g<0>', text)
+
+
 def _render(template: str, findings: Findings) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name('templates')),
@@ -37,8 +47,9 @@ def _render(template: str, findings: Findings) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(data_url=_data_url, markdown=partial(_MARKDOWN_SYNTAX.sub, r'\\\g<0>'))
+    environment.filters.update(data_url=_data_url, markdown=_escaped)
     environment.globals.update(findings=findings, frames=frames, plots=plots, summary=summary, zip=zip)
+    environment.globals.update(markdown_table=markdown_table)
     return f'{_MARK}\n{environment.get_template(template).render(version=__version__, resamples=RESAMPLES)}\n'
 
 

@@ -30,7 +30,7 @@ def tables(domain: Comparison) -> list[Table]:
 
 def _row(domain: Comparison, entry: Entry, metric: str) -> list[str]:
     estimate = entry.scores[metric]
-    score = f'{estimate.mean:.2f}' + ('' if estimate.spread is None else f' ± {estimate.spread:.2f}')
+    score = estimate.describe(2)
     if (found := estimate.difference) is None:
         return [printable(entry.group.name), score, '', '', 'baseline' if domain.baseline else 'no baseline']
     interval = f'{found.low:+.2f} to {found.high:+.2f}'

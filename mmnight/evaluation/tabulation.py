@@ -1,0 +1,77 @@
+"""The cells of a table of results, from its rows' finished runs."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from mmnight.datasets.records import Records
+from mmnight.datasets.rides import Half, in_half
+from mmnight.evaluation.comparison import Estimate, over_classes, resampled_points, resampling_weights
+from mmnight.evaluation.lineage import Group
+from mmnight.evaluation.protocols import domains_of, find_labels, require_one_protocol
+
+Column = dict[str, str]  # by the group's name
+
+
+def tabulate(
+    groups: Sequence[Group],
+    paths: Mapping[str, str],
+    baseline: str | None,
+    oracle: str | None,
+    common: Sequence[str],
+    rides: Half | None,
+) -> dict[str, Column]:
+    """Each column by its heading: the last target first, with its gains, and the source last.
+
+    Args:
+        paths: Where the data of each domain is, if not where the runs say.
+        baseline, oracle: Names of groups.
+        common: The classes whose mean AP50 gets a column.
+        rides: The half of each target that is scored.
+    """
+    columns = {'Seeds': {group.name: str(len(group.runs)) for group in groups}}
+    domains = domains_of([run for group in groups for run in group.runs])
+    for domain in reversed(domains):
+        scored = {group.name: group for group in groups if group.scored(domain)}
+        if not (runs := [run for group in scored.values() for run in group.runs]):
+            continue
+        require_one_protocol(runs, domain)
+        truth = find_labels(runs, domain, paths.get(domain))
+        kept = in_half(truth.names.tolist(), None if domain == domains[0] else rides)
+        scores = _scores(scored, domain, truth, resampling_weights(truth, kept), common)
+        for metric, points in scores.items():
+            columns[f'{domain} {metric}'] = {name: Estimate.of(own).describe(1) for name, own in points.items()}
+        if domain == domains[-1] and baseline in scored:
+            columns['AP50 gain'] = _gains(scores['AP50'], scored, baseline)
+            if oracle in scored and 'common' in scores:
+                columns['Gap closed'] = _shares_of_gap(scores['common'], baseline, oracle)
+    return columns
+
+
+def _scores(
+    groups: Mapping[str, Group], domain: str, truth: Records, weights: np.ndarray, common: Sequence[str]
+) -> dict[str, dict[str, np.ndarray]]:
+    """By metric and group, of shape (seed, resample)."""
+    points = {name: resampled_points(group, domain, truth, weights)[0] for name, group in groups.items()}
+    scores = {
+        'AP': {name: over_classes(own.mean(axis=3)) for name, own in points.items()},
+        'AP50': {name: over_classes(own[..., 0]) for name, own in points.items()},
+    }
+    if common and set(common) <= set(truth.classes):
+        labels = [truth.classes.index(name) for name in common]
+        scores['common'] = {name: over_classes(own[..., 0][..., labels]) for name, own in points.items()}
+    return scores
+
+
+def _gains(points: Mapping[str, np.ndarray], groups: Mapping[str, Group], baseline: str) -> Column:
+    column = {}
+    for name in points.keys() - {baseline}:
+        gain = Estimate.of(points[name], points[baseline], groups[name].seeds == groups[baseline].seeds).difference
+        assert gain is not None
+        column[name] = f'{gain.change:+.1f} ({gain.low:+.1f} to {gain.high:+.1f})'
+    return column
+
+
+def _shares_of_gap(points: Mapping[str, np.ndarray], baseline: str, oracle: str) -> Column:
+    gains = {name: own[:, 0].mean() - points[baseline][:, 0].mean() for name, own in points.items()}
+    return {name: f'{round(100 * gain / gains[oracle])}%' for name, gain in gains.items()} if gains[oracle] > 0 else {}
