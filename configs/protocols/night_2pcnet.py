@@ -3,4 +3,4 @@
 _base_ = ['day_longer_2pcnet.py', '../_base_/self_training.py']
 
 # Its spans of iterations are the same shares of this longer run.
-self_training = dict(soft=False, sure=0.5, window=5000, warmup=5000, memory=15_000)
+self_training = dict(soft=False, sure=0.5, window=7500, warmup=7500, memory=15_000)

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ from mmnight.evaluation.matches import match
 from mmnight.methods.fusion import fuse
 from mmnight.methods.thresholds import threshold_at_chance
 
+_LARGEST_ZOOMED = 0.2  # an object's side once zoomed in on, as a share of the plain frame's shorter one
 _NARROWEST_RAMP = 1e-6  # of scores, from `unsure` to `sure`
 
 
@@ -87,7 +89,9 @@ class Teacher(nn.Module):
 
     def detect(self, frame: Pixels) -> Tensor:
         """(N, 6): x1, y1, x2, y2, class and score. Zooming in finds small objects; every second view is mirrored."""
-        return fuse([self._detect_at(frame, zoom, number % 2 == 1) for number, zoom in enumerate(self.zooms)])
+        views = [self._detect_at(frame, zoom, number % 2 == 1) for number, zoom in enumerate(self.zooms)]
+        side = _LARGEST_ZOOMED * min(frame.shape[:2])
+        return fuse(views, [math.inf if zoom == min(self.zooms) else side / zoom for zoom in self.zooms])
 
     @torch.no_grad()
     def _detect_at(self, frame: Pixels, zoom: float, mirrored: bool) -> Tensor:

@@ -54,13 +54,14 @@ class BrightSpot(torch.nn.Module):
 
 @pytest.mark.parametrize(('raised', 'weights'), [(0, [0.75]), (0.1, [0.5]), (0.31, [])])
 def test_every_zoom_gives_the_same_box_and_its_weight_is_its_place_between_the_thresholds(raised, weights):
-    frame = np.zeros((100, 200, 3), np.uint8)
+    frame = np.zeros((500, 800, 3), np.uint8)
     frame[20:60, 30:70] = 255
     teacher = Teacher(BrightSpot(), ['car', 'lamp'], 'fp32', (1, 1.5, 2))  # the scores' mean is 0.6
     teacher.unsure, teacher.least_sure = torch.full((2,), 0.3), torch.full((2,), 0.7)
     teacher.sure = teacher.least_sure + torch.tensor([0, raised])
-    expected = torch.tensor([[0.15, 0.2, 0.35, 0.6, 1, weight] for weight in weights]).view(-1, 6)
+    expected = torch.tensor([[30 / 800, 20 / 500, 70 / 800, 60 / 500, 1, weight] for weight in weights]).view(-1, 6)
     torch.testing.assert_close(teacher.label(frame), expected)
+    assert teacher.detect(frame[:100])[0, 5] == pytest.approx(0.4)  # it is large here, so zooming has no say
 
 
 @pytest.mark.parametrize(('count', 'memory'), [(50, 4), (3, 4), (7, 1)])
@@ -112,8 +113,10 @@ def test_the_student_trains_on_the_teachers_labels_and_the_teacher_is_its_averag
         assert logged(run, f'pseudo_{name}')[-1] == pytest.approx(rows[rows[:, 4] == label, 5].sum() / 3, abs=1e-4)
     for name, last in seen.students[-1].items():
         if last.is_floating_point():
-            mean = sum(student[name] for student in seen.students[:3]) / 3
-            torch.testing.assert_close(teacher[f'detector.{name}'], (2 * mean + last) / 3)
+            average = seen.students[0][name]  # the warm-up has dropped the starting weights
+            for student in seen.students[1:]:
+                average = (2 * average + student[name]) / 3
+            torch.testing.assert_close(teacher[f'detector.{name}'], average)
     assert not changed(weights(run), seen.students[-1])
 
 

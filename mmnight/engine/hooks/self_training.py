@@ -106,8 +106,8 @@ class SelfTrainingHook(StatefulHook):
                 data_batch[key].insert(end * labelled // len(views), part)
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        # A warm-up is a plain mean, so that the starting weights are gone from the teacher by its end.
-        steps = min(runner.iter + 1, self.window) if self.warmup else self.window
+        # In the warm-up it leans to the latest half, so the starting weights are soon gone.
+        steps = 1 + runner.iter / 3 if runner.iter < self.warmup else self.window
         average_into(self.teacher.detector, detector_of(runner), 1 - 1 / steps)
 
     def after_train(self, runner: Runner) -> None:
@@ -140,7 +140,7 @@ class SelfTrainingHook(StatefulHook):
         rates = torch.zeros(len(classes)).index_add_(
             0, rows[:, 4].long(), rows[:, 5] if self.soft else rows[:, 5].floor()
         ) / len(new)
-        self.teacher.restrain(rates, self.share, _RISE_PER_WINDOW / self.window)
+        self.teacher.restrain(rates, self.share, _RISE_PER_WINDOW / (self.warmup or self.window))
         self._watch(runner, dict(zip(classes, rates.tolist(), strict=True)))
 
     def _set_thresholds(self, runner: Runner) -> None:
