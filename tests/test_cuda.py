@@ -13,6 +13,7 @@ from tests.support import changed, logged, weights
 pytestmark = pytest.mark.cuda
 DTYPES = [torch.float32, torch.bfloat16, torch.float16]
 METHODS = ['fourier_ft_bdd', 'ewc_bdd', 'cl_ewc_bdd', 'cl_ewc_2w_bdd', 'cl_ewc_2w_frcnn_bdd', 'gradual_bdd2idd']
+METHODS += ['night_bdd']
 
 
 def test_nms_equals_the_cpus():

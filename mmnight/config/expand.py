@@ -76,14 +76,14 @@ def _styles(recipe: Dict) -> Dict:
 
 def _train_pipeline(recipe: Dict, classes: Sequence[str]) -> list[Dict]:
     pipeline, prob = recipe['pipeline'], (recipe.get('fourier') or {}).get('prob')
-    synthesis = recipe.get('synthesis') or {}
+    synthesis = recipe.get('synthesis')
     steps = [
         dict(type='LoadFrame'),
         dict(type='LoadAnnotations', with_bbox=True),
         _resize(recipe),
         dict(type='FilterAnnotations', min_gt_bbox_wh=(0.01, 0.01), keep_empty=False),  # those off the image
         prob and dict(type='FourierStyleTransform', prob=prob, **_styles(recipe)),
-        synthesis.get('prob') and dict(type='NightSynthesis', classes=classes, **synthesis),
+        synthesis and synthesis.get('prob') != 0 and dict(type='NightSynthesis', classes=classes) | synthesis,
         pipeline['flip'] and dict(type='RandomFlip', prob=pipeline['flip']),
         pipeline['shift'] and dict(type='RandomShift', prob=0.5, max_shift_px=pipeline['shift']),
         dict(type='PackDetInputs'),

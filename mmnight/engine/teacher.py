@@ -54,10 +54,8 @@ class Teacher(nn.Module):
         for number, draw in enumerate(itertools.islice(PositionSampler(dataset, seed), images)):
             with seeded(draw.seed):
                 sample = dataset[draw.sample]
-            labelled, found = (
-                sample['data_samples'].gt_instances,
-                self.detect(sample['inputs'].permute(1, 2, 0).numpy()),
-            )
+            labelled = sample['data_samples'].gt_instances
+            found = self.detect(sample['inputs'].permute(1, 2, 0).numpy())
             truth.add_image(str(number))
             for box, label in zip(get_box_tensor(labelled.bboxes).tolist(), labelled.labels.tolist(), strict=True):
                 truth.add_box(self.classes[label], box)
@@ -95,9 +93,8 @@ class Teacher(nn.Module):
 
     @torch.no_grad()
     def _detect_at(self, frame: Pixels, zoom: float, mirrored: bool) -> Tensor:
-        view = cv2.resize(
-            cv2.flip(frame, 1) if mirrored else frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC
-        )
+        view = cv2.flip(frame, 1) if mirrored else frame
+        view = cv2.resize(view, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         inputs, sample = packed(np.asarray(view))
         with autocast(self.precision):
             found = self.detector.test_step(dict(inputs=[inputs], data_samples=[sample]))[0].pred_instances.cpu()

@@ -13,6 +13,9 @@ Floats = NDArray[np.floating]
 WHITE, SODIUM = (0.9, 1, 1), (0.2, 0.55, 1)
 RED, AMBER, GREEN = (0.09, 0.09, 1), (0.15, 0.45, 1), (0.9, 1, 0.1)
 _LIT_VEHICLES = 0.5  # the rest are parked
+# Each signal's colour, its power, and how far below the middle of a tall box it may be; then how often each is lit.
+_SIGNALS = np.array([(*RED, 8, -0.18), (*AMBER, 2, 0), (*GREEN, 5, 0.16), (*WHITE, 1.2, 0)])
+_TALL_ODDS, _SQUAT_ODDS = (0.4, 0.08, 0.5, 0.02), (0.15, 0.35, 0.2, 0.3)
 
 
 def log_uniform(rng: Generator, low: float, high: float, count: int = 1) -> Floats:
@@ -40,13 +43,11 @@ def signal_lamps(rng: Generator, boxes: Floats) -> Floats:
     """A tall signal glows red at the top or green at the bottom. A squat one is more often for people on foot."""
     x1, y1, x2, y2 = boxes.T
     count, tall = len(boxes), y2 - y1 > 1.4 * (x2 - x1)
-    kind = np.where(tall, *(rng.choice(4, count, p=odds) for odds in ((0.4, 0.08, 0.5, 0.02), (0.15, 0.35, 0.2, 0.3))))
-    place = 0.5 + tall * np.array([-0.18, 0, 0.16, 0])[kind] * rng.random(count) + rng.normal(0, 0.04, count)
+    kinds = np.where(tall, *(rng.choice(len(_SIGNALS), count, p=odds) for odds in (_TALL_ODDS, _SQUAT_ODDS)))
+    colour, power, offset = _SIGNALS[kinds, :3], _SIGNALS[kinds, 3], _SIGNALS[kinds, 4]
+    place = 0.5 + tall * offset * rng.random(count) + rng.normal(0, 0.04, count)
     radius = np.sqrt((x2 - x1) * (y2 - y1)) * rng.uniform(0.17, 0.3, count)
-    light = (
-        np.array([RED, AMBER, GREEN, WHITE])[kind]
-        * (np.array([8, 2, 5, 1.2])[kind] * log_uniform(rng, 0.25, 3, count))[:, None]
-    )
+    light = colour * (power * log_uniform(rng, 0.25, 3, count))[:, None]
     return np.column_stack([(x1 + x2) / 2, y1 + (y2 - y1) * place, radius, light])
 
 

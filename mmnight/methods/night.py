@@ -27,20 +27,16 @@ def nightfall(
     """
     height, width = image.shape[:2]
     horizon = float(np.median(vehicles[:, 1::2])) if len(vehicles) else height / 2
-    lamps = np.vstack(
-        [vehicle_lamps(rng, vehicles, width), signal_lamps(rng, signals), street_lamps(rng, width, horizon)]
-    )
+    on_objects = vehicle_lamps(rng, vehicles, width), signal_lamps(rng, signals)
+    lamps = np.vstack([*on_objects, street_lamps(rng, width, horizon)])
     bloom = _bloom(lamps, -(-height // _COARSE), -(-width // _COARSE))
 
-    day = cv2.LUT(image, _LINEAR)
     light = _uneven_light(rng, len(bloom), bloom.shape[1], horizon / _COARSE) + 5 * bloom
     harsh = (_LINEAR / 0.3) ** np.float32(rng.uniform(1, 1.7)) * 0.3  # few lamps give deep shadows and hard glints
     scene = np.asarray(cv2.LUT(_without_sky(image, horizon), harsh), np.float32)
     scene *= cv2.resize(light, (width, height))
-    for (x1, y1, x2, y2), gain in zip(
-        signs.round().clip(0).astype(int), log_uniform(rng, 0.03, 2, len(signs)), strict=True
-    ):
-        scene[y1:y2, x1:x2] += gain * day[y1:y2, x1:x2]
+    for x1, y1, x2, y2 in signs.round().clip(0).astype(int):
+        scene[y1:y2, x1:x2] += log_uniform(rng, 0.03, 2) * _LINEAR[image[y1:y2, x1:x2]]
     haze = (log_uniform(rng, 2e-4, 5e-3) * rng.uniform(0.7, 1.3, 3)).astype(np.float32)
     scene += cv2.resize(bloom * np.float32(rng.uniform(0.03, 0.3)) + haze, (width, height))
     halo = float(log_uniform(rng, 0.04, 0.4)[0])
@@ -97,6 +93,5 @@ def _photograph(rng: Generator, scene: NDArray[np.float32]) -> NDArray[np.uint8]
     pixels = cv2.GaussianBlur(cv2.convertScaleAbs(cv2.sqrt(scene), alpha=255), (3, 3), rng.uniform(0.1, 0.6))
     grain = rng.integers(0, 256, (-(-height // 2), -(-width // 2), 3), np.uint8)
     strength = rng.uniform(0, 8)  # grey levels, from darkest to brightest
-    return np.asarray(
-        cv2.addWeighted(pixels, 1, cv2.resize(grain, (width, height)), strength / 255, -strength / 2), np.uint8
-    )
+    noisy = cv2.addWeighted(pixels, 1, cv2.resize(grain, (width, height)), strength / 255, -strength / 2)
+    return np.asarray(noisy, np.uint8)

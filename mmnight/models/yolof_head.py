@@ -83,9 +83,8 @@ class StableYOLOFHead(YOLOFHead):
         positives = reduce_mean(belief.sum(dim=1).clamp(min=1).sum())
         scores = scores.permute(0, 2, 3, 1).reshape(-1, self.cls_out_channels)
         targets = torch.where(matched, labels.gather(1, box), self.num_classes).flatten()
-        loss_cls = self.loss_cls(
-            scores, targets, (belief + (box_of_anchor == BACKGROUND)).flatten(), avg_factor=positives
-        )
+        trained = (belief + (box_of_anchor == BACKGROUND)).flatten()
+        loss_cls = self.loss_cls(scores, targets, trained, avg_factor=positives)
         if any(region is not None and 'weights' in region for region in unsure):
             doubt, background = (matched * (1 - belief)).flatten(), torch.full_like(targets, self.num_classes)
             loss_cls = loss_cls + self.loss_cls(scores, background, doubt, avg_factor=positives)
@@ -94,9 +93,8 @@ class StableYOLOFHead(YOLOFHead):
             boxes.repeat(1, candidates.shape[1], 1).flatten(0, 1),
             reduction_override='none',
         )
-        return dict(
-            loss_cls=loss_cls, loss_bbox=(loss_bbox * (positive * weights[:, None]).flatten()).sum() / positives
-        )
+        regressed = (positive * weights[:, None]).flatten()
+        return dict(loss_cls=loss_cls, loss_bbox=(loss_bbox * regressed).sum() / positives)
 
     def _anchors(self, scores: Tensor, metas: list[dict[str, Any]]) -> tuple[Tensor, Tensor]:
         """The (B, A, 4) anchors, and which of them lie on their image."""

@@ -1,6 +1,5 @@
 """Self-training on unlabelled frames, around any detector's training step."""
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -27,7 +26,7 @@ from mmnight.methods.averaging import average_into
 
 _FRAME_STREAM, _THRESHOLD_STREAM, _REPLAY_STREAM = 4, 5, 6  # keep their random numbers apart
 _BLIND_STEPS = 100
-_RISE_PER_WINDOW = 0.2  # of a threshold, while its class has twice its share of labels
+_RISE = 0.2  # of a threshold whose class has twice its share of labels, in as long as the warm-up or else the window
 
 
 @HOOKS.register_module()
@@ -125,22 +124,20 @@ class SelfTrainingHook(StatefulHook):
         hard, tiles, own = self.tile_dataset(), math.prod(self.grid), own_share(self._mosaics, 'The batch')
         plain, share = ViewDataset(hard.paths, self.frame_size), range(own.start * tiles, own.stop * tiles)
         self._frames = side_batches(runner, plain, self.frames, _FRAME_STREAM, step)
-        order, seed = (
-            PositionSampler(plain, derive_seed(runner.seed, _FRAME_STREAM)),
-            derive_seed(runner.seed, _REPLAY_STREAM),
-        )
+        order = PositionSampler(plain, derive_seed(runner.seed, _FRAME_STREAM))
+        seed = derive_seed(runner.seed, _REPLAY_STREAM)
         replay = Replay(order, self.frames, self.memory, self._mosaics * tiles, share, seed, step)
         self._tiles = loaded(runner, hard, replay, len(share))
 
     def _label_next_frames(self, runner: Runner) -> None:
         own = {view.draw: self.teacher.label(view.pixels).numpy() for view in next(self._frames)}
-        gathered = dict(itertools.chain.from_iterable(part.items() for part in dist.all_gather_object(own)))
+        # Where ranks outnumber frames, several label the same one.
+        gathered = {draw: labels for part in dist.all_gather_object(own) for draw, labels in part.items()}
         self.bank.add(new := [(draw.sample, torch.from_numpy(labels)) for draw, labels in gathered.items()])
         rows, classes = torch.cat([labels for _, labels in new]), self.teacher.classes
-        rates = torch.zeros(len(classes)).index_add_(
-            0, rows[:, 4].long(), rows[:, 5] if self.soft else rows[:, 5].floor()
-        ) / len(new)
-        self.teacher.restrain(rates, self.share, _RISE_PER_WINDOW / (self.warmup or self.window))
+        weights = rows[:, 5] if self.soft else rows[:, 5].floor()
+        rates = torch.zeros(len(classes)).index_add_(0, rows[:, 4].long(), weights) / len(new)
+        self.teacher.restrain(rates, self.share, _RISE / (self.warmup or self.window))
         self._watch(runner, dict(zip(classes, rates.tolist(), strict=True)))
 
     def _set_thresholds(self, runner: Runner) -> None:
