@@ -110,7 +110,8 @@ def test_the_student_trains_on_the_teachers_labels_and_the_teacher_is_its_averag
     teacher = torch.load(run / 'iter_4.pth', weights_only=True)['self_training']
     rows = torch.cat([*teacher['labels'].values()])
     for label, name in enumerate(torch.load(learnt, weights_only=True)['meta']['classes']):
-        assert logged(run, f'pseudo_{name}')[-1] == pytest.approx(rows[rows[:, 4] == label, 5].sum() / 3, abs=1e-4)
+        rate = rows[rows[:, 4] == label, 5].sum().item() / 3
+        assert logged(run, f'pseudo_{name}')[-1] == pytest.approx(rate, abs=1e-4)
     for name, last in seen.students[-1].items():
         if last.is_floating_point():
             average = seen.students[0][name]  # the warm-up has dropped the starting weights

@@ -1,9 +1,10 @@
-"""Time NightSynthesis on one core, beside the nearest that albumentations has. The two take turns on the same frames."""
+"""Time NightSynthesis on one core, in turns with the nearest that albumentations has."""
 
 import argparse
 import os
 import statistics
 import time
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ from mmnight.datasets.readers import open_dataset
 IMAGES, SIZES = 60, ((640, 360), (1280, 720))
 
 
-def peer():
+def peer() -> Any:
     """Exposure, uneven light, a colour cast, one flare, blur and sensor noise. It draws no lamps on objects."""
     os.environ['NO_ALBUMENTATIONS_UPDATE'] = '1'  # it would ask the network for its latest version
     import albumentations as a
@@ -29,11 +30,11 @@ def main() -> None:
     parser.add_argument('--source', metavar='PATH', required=True, help='a labelled data set')
     frames = open_dataset(parser.parse_args().source).splits['train']()
     ours, theirs = NightSynthesis(frames.classes, prob=1), peer()
-    calls = dict(mmnight=ours, albumentations=lambda results: theirs(image=results['img']))
+    calls: dict[str, Any] = dict(mmnight=ours, albumentations=lambda results: theirs(image=results['img']))
     cv2.setNumThreads(1)
     np.random.seed(0)
     for width, height in SIZES:
-        times = {name: [] for name in calls}
+        times: dict[str, list[float]] = {name: [] for name in calls}
         for index in np.flatnonzero(frames.paths != '')[:IMAGES]:
             image, rows = read_image(str(frames.paths[index])), frames.rows(index)
             boxes = frames.boxes[rows] * np.tile([width / image.shape[1], height / image.shape[0]], 2)
