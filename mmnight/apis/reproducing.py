@@ -72,9 +72,8 @@ def reproduce(
         if not (groups := [group for name, own in jobs.items() if (group := _finished(name, own)).runs]):
             raise UserError(f'{work_dir} holds no finished run of this table. Check --work-dir and --preset.')
         paths = moved_paths([run for group in groups for run in group.runs], source, targets)
-        return Reproduction(
-            _markdown(spec, tabulate(groups, paths, spec.baseline, spec.oracle, spec.common, rides)), []
-        )
+        columns = tabulate(groups, paths, spec.baseline, spec.oracle, spec.common, rides)
+        return Reproduction(_markdown(spec, columns), [])
 
 
 def _jobs(row: Row, beside: Path, home: Path, preset: str | None) -> list[Job]:
