@@ -1,6 +1,6 @@
 """Our night recipe, for any detector: synthetic night, and the arguments of SelfTrainingHook."""
 
-synthesis = dict(prob=0.5)
+synthesis = dict(prob=0.2)
 self_training = dict(
     frames=4,
     window=2100,
