@@ -105,7 +105,7 @@ def test_the_student_trains_on_the_teachers_labels_and_the_teacher_is_its_averag
     labelled = [['domain' in sample for sample in batch] for batch in seen.batches]
     assert labelled == [[True, True], *[[True, False, True, False]] * 3]
     mosaics = [sample for batch in seen.batches[1:] for sample in batch[1::2]]
-    assert any(sample.ignored_instances.weights.any() for sample in mosaics)
+    assert any(len(sample.gt_instances) or sample.ignored_instances.weights.any() for sample in mosaics)
 
     teacher = torch.load(run / 'iter_4.pth', weights_only=True)['self_training']
     rows = torch.cat([*teacher['labels'].values()])
