@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from mmnight import apis
 from mmnight.datasets.synthetic import write_scenes
-from tests import formats
+from tests import formats, teams
 
 settings.register_profile('seeded', derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile('seeded')
@@ -53,6 +53,11 @@ def countries(tmp_path_factory):
         splits = {'train': formats.draw(8, 100 + seed, names), 'val': formats.draw(3, 200 + seed, names)}
         found[name] = write(tmp_path_factory.mktemp(name), splits, sorted(names.values()))
     return found
+
+
+@pytest.fixture(scope='session')
+def team(tmp_path_factory):
+    return teams.Team(tmp_path_factory.mktemp('team'))
 
 
 @pytest.fixture(scope='session')

@@ -5,7 +5,7 @@ import mmnight
 
 PACKAGE = Path(mmnight.__file__).parent
 LAYERS = [
-    {'errors', 'hardware', 'limits', 'storage'},
+    {'errors', 'hardware', 'limits', 'progress', 'storage'},
     {'methods', 'upstream'},
     {'datasets', 'models', 'evaluation', 'visualization', 'config'},
     {'engine'},

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mmnight.apis.previewing import preview
     from mmnight.apis.reporting import report
     from mmnight.apis.reproducing import reproduce
+    from mmnight.apis.sampling import sample
     from mmnight.apis.scoring import score
     from mmnight.apis.testing import test
     from mmnight.apis.training import train
@@ -26,6 +27,7 @@ __all__ = [
     'preview',
     'report',
     'reproduce',
+    'sample',
     'score',
     'test',
     'train',
@@ -40,6 +42,7 @@ _MODULES = dict(
     preview='previewing',
     report='reporting',
     reproduce='reproducing',
+    sample='sampling',
     score='scoring',
     test='testing',
     train='training',

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from torch import nn
 
-from mmnight.apis.resolving import Start, resolve
+from mmnight.apis.resolving import resolve
+from mmnight.apis.start import Start
 from mmnight.config.merging import Dict
 from mmnight.config.recipe import Recipe
 from mmnight.engine import data_checks
@@ -49,7 +50,7 @@ def plan(recipe: Recipe, work_dir: Path, checkpoint: str | Path | None, resume: 
     A parent is any sibling of `work_dir` with the right identity, or else a new sibling.
     """
     stages: list[_Stage] = []
-    for ancestor in _ancestors(recipe) if checkpoint is None else []:
+    for ancestor in _ancestors(recipe) if checkpoint is None and not recipe.flags.model else []:
         stages.append(_parent_stage(ancestor, stages[-1] if stages else None, work_dir, resume))
     stages.append(_stage(recipe, stages[-1] if stages else None, work_dir, checkpoint))
     stages[-1].run.folder.require_usable(stages[-1].run.identity, resume)

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mmnight.apis.resolving import Start, resolve
+from mmnight.apis.resolving import resolve
+from mmnight.apis.start import Start
 from mmnight.config.flags import Flags
 from mmnight.config.recipe import Recipe
 from mmnight.datasets.readers import reading_once
@@ -24,6 +25,7 @@ def preview(
     classes: str | Path | None = None,
     preset: str | None = None,
     from_checkpoint: str | Path | None = None,
+    model: str | Path | None = None,
     out: str | Path | None = None,
     samples: int = 4,
     seed: int | None = None,
@@ -37,7 +39,7 @@ def preview(
 
     The other arguments are as for `train`.
     """
-    recipe = Recipe.load(config, Flags(source, targets, classes, preset, seed, None, cfg_options or {}))
+    recipe = Recipe.load(config, Flags(source, targets, classes, preset, seed, None, cfg_options or {}, None, model))
     path = (
         new_file(out, '.jpg', '.jpeg', '.png') if out else first_free(Path(f'work_dirs/{recipe.run_name}-preview.jpg'))
     )

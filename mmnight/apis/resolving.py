@@ -1,14 +1,14 @@
 """From a recipe to the plain config for this data, these starting weights and this machine."""
 
 import logging
+import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
-from torch import Tensor, nn
+from torch import nn
 
 import mmnight.plugin  # noqa: F401  (registers the parts that configs name)
+from mmnight.apis.start import Heads, Start
 from mmnight.config.anchors import with_anchors
 from mmnight.config.domains import chosen, domain, has_domain_heads, main_domain
 from mmnight.config.merging import Dict
@@ -17,54 +17,22 @@ from mmnight.config.recipe import Recipe
 from mmnight.config.schema import check_recipe
 from mmnight.datasets.domains import Domain
 from mmnight.datasets.names import match_classes
-from mmnight.engine.checkpoints import open_checkpoint
 from mmnight.engine.config_checks import build_detector
 from mmnight.engine.machine import fit_to_machine
+from mmnight.engine.trial import require_trainable
 from mmnight.errors import UserError
 from mmnight.models.domain_heads import with_new_heads
 from mmnight.models.weights import require_fit
 
-Heads = dict[str, tuple[str, ...]]  # each head's classes, by domain; the source's or the only one first
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Start:
-    """The weights that a run loads. A parent that is not trained yet gives random ones, of the right shapes."""
-
-    path: Path
-    meta: Mapping[str, Any]
-    weights: Mapping[str, Tensor]
-
-    @classmethod
-    def open(cls, path: str | Path) -> 'Start':
-        checkpoint = open_checkpoint(path)
-        return cls(Path(path).expanduser(), checkpoint['meta'], checkpoint['state_dict'])
-
-    @property
-    def config(self) -> Dict | None:
-        """A stock checkpoint's config is Python text, and is never read."""
-        return self.meta['config'] if 'format_version' in self.meta else None
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        named = {key.lower(): value for key, value in self.meta.get('dataset_meta', {}).items()}.get('classes')
-        return tuple(named or self.meta.get('CLASSES') or ())
-
-    @property
-    def scored(self) -> dict[str, Dict]:
-        """The domains that its run was scored on."""
-        domains = self.config['val_dataloader']['dataset']['domains'] if self.config else ()
-        return {fields['name']: fields for fields in domains}
-
-    @property
-    def added_heads(self) -> Heads:
-        domains = self.config['model'].get('roi_head', {}).get('domains', ()) if self.config else ()
-        return {head['name']: tuple(head['classes']) for head in domains[1:]}
 
 
 def resolve(recipe: Recipe, start: Start | None, training: bool) -> tuple[Dict, nn.Module]:
     """The checked config, and its detector with random weights."""
+    if start is None and recipe.flags.model:
+        raise UserError('--model needs the weights that were trained with it. Give them with --from CHECKPOINT.')
+    if start is not None and (order := recipe.values.get('class_order')):
+        start = start.with_classes(order)
     if start is not None and start.config is not None:
         recipe = replace(recipe, values=_following(recipe.values, start.config['model'], start.scored))
     trained_model = start.config['model'] if start and start.config else None
@@ -77,18 +45,25 @@ def resolve(recipe: Recipe, start: Start | None, training: bool) -> tuple[Dict, 
         heads = _domain_heads(recipe.values, start, training)
     else:
         name = main_domain(recipe.values)
-        heads = {name: _head_classes(recipe.values, name, training, start, start.classes if start else ())}
+        own = start.classes if start else ()
+        if start and own and recipe.flags.model and training:
+            _require_labels_for(recipe.values, name, start)
+        heads = {name: _head_classes(recipe.values, name, training, start, own, all_needed=not recipe.flags.model)}
 
     config = fit_to_machine(recipe.resolve(heads))
     detector = build_detector(config)
     if start is not None:
         config['load_from'] = str(start.path)
+        if start.config is None and not recipe.values.get('class_order'):
+            config['train_cfg']['check_classes'] = True
         weights, new = with_new_heads(detector, start.weights)
         trained = [spec['name'] for spec in config['train_dataloader']['dataset']['domains']] if training else []
         if untrained := [name for name in new if name not in trained]:
             others = f' It has: {", ".join(start.added_heads)}.' if start.added_heads else ''
             raise UserError(f"{start.path} has no head for the domain '{untrained[0]}'.{others}")
         require_fit(detector, weights, str(start.path))
+    if recipe.flags.model and training:
+        require_trainable(detector, recipe.flags.model)
     return config, detector
 
 
@@ -134,17 +109,31 @@ def _domain_heads(values: Dict, start: Start | None, training: bool) -> Heads:
     return heads
 
 
-def _head_classes(values: Dict, name: str, training: bool, start: Start | None, own: Sequence[str]) -> tuple[str, ...]:
-    """The data's classes, unless the head names its `own`. To train it must have all of them, and to score some."""
+def _head_classes(
+    values: Dict, name: str, training: bool, start: Start | None, own: Sequence[str], all_needed: bool = True
+) -> tuple[str, ...]:
+    """The data's classes, unless the head names its `own`. It must have some, and to train `all_needed`."""
     needed = _data_classes(values, name, training)
     matches = match_classes(needed, own or needed)
-    if start is not None and len(matches) < (len(needed) if training else 1):
+    if start is not None and len(matches) < (len(needed) if training and all_needed else 1):
         lacking = [label for label in needed if label not in matches]
         raise UserError(
             f'{start.path} does not detect {", ".join(lacking[:6])} in the domain {name}, but {", ".join(own[:12])}. '
             'Give a class map onto those, or give the domain a head of its own with domain_head_bdd2idd.'
         )
     return tuple(own or needed)
+
+
+def _require_labels_for(values: Dict, name: str, start: Start) -> None:
+    """A class that the labels lack would be unlearnt, and no score would show it. A class map is taken as consent."""
+    labelled = _data_classes(values, name, training=True)
+    lacking = [label for label in start.classes if label not in match_classes(start.classes, labelled)]
+    if lacking and not domain(values, name, 'train').get('classes'):
+        raise UserError(
+            f'{start.path} detects {", ".join(lacking[:6])}, which training would make it forget: the {name} labels '
+            f'have only {", ".join(labelled[:12])}. Name the classes to keep with a class map, such as\n'
+            f'  --cfg-options {shlex.quote("source.classes=" + repr({start.classes[0]: [labelled[0]]}))}'
+        )
 
 
 def _data_classes(values: Dict, name: str, training: bool) -> tuple[str, ...]:

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from mmnight.apis.resolving import Start, resolve
+from mmnight.apis.resolving import resolve
 from mmnight.apis.result import Result
+from mmnight.apis.start import Start
 from mmnight.config.flags import Flags
 from mmnight.config.merging import Dict
 from mmnight.config.recipe import Recipe
@@ -33,7 +34,9 @@ def test(
     source: str | Path | None = None,
     targets: Sequence[str | Path] = (),
     classes: str | Path | None = None,
+    target_val: str | Path | None = None,
     preset: str | None = None,
+    model: str | Path | None = None,
     work_dir: str | Path | None = None,
     precision: str | None = None,
     cfg_options: Mapping[str, Any] | None = None,
@@ -50,7 +53,7 @@ def test(
 
     The other arguments are as for `train`.
     """
-    flags = Flags(source, targets, classes, preset, None, precision, cfg_options or {})
+    flags = Flags(source, targets, classes, preset, None, precision, cfg_options or {}, None, model, target_val)
     drawings = Path(show_dir).expanduser() if show_dir else None
 
     def prepare(lock: ExitStack) -> tuple[Dict, RunFolder]:
@@ -72,6 +75,8 @@ def test(
             runner = build_runner(dict(plain, work_dir=str(folder.path)))
             runner.test()
         metrics = on_first_rank(folder.metrics)
+    if plain['train_cfg'].get('check_classes') and (doubt := runner.metric.doubt_class_order()):
+        log.warning('%s', doubt)
     if drawings is not None:
         for name, (truth, found) in runner.metric.detections.items():  # only the first rank has any
             draw_frames(truth, found, drawings / name)

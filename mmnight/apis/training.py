@@ -31,8 +31,10 @@ def train(
     source: str | Path | None = None,
     targets: Sequence[str | Path] = (),
     classes: str | Path | None = None,
+    target_val: str | Path | None = None,
     preset: str | None = None,
     from_checkpoint: str | Path | None = None,
+    model: str | Path | None = None,
     work_dir: str | Path | None = None,
     resume: bool = False,
     dry_run: bool = False,
@@ -49,7 +51,9 @@ def train(
         config: A path, or the name of a shipped config.
         targets: Each is PATH or NAME=PATH.
         classes: A YAML class map for the last target.
+        target_val: A labelled data set, whose validation split becomes the last target's.
         from_checkpoint: Weights to start from, in place of the config's parent run.
+        model: Their MMDetection config, whose detector and input size replace the config's own.
         work_dir: By default `work_dirs/<config>[-<preset>][-seed<N>]`. Parents become its siblings.
         resume: Continue an unfinished run anywhere in the chain, accept a finished one, or make either longer.
         dry_run: Check everything, fetch weights and index labels, but write no run.
@@ -60,7 +64,7 @@ def train(
         UserError: For a mistake in the arguments, the config or the data.
         KeyboardInterrupt: After saving, on SIGTERM or Ctrl-C.
     """
-    flags = Flags(source, targets, classes, preset, seed, precision, cfg_options or {}, accumulate)
+    flags = Flags(source, targets, classes, preset, seed, precision, cfg_options or {}, accumulate, model, target_val)
     tune_process()
     with joined(), reading_once():
         while True:
@@ -78,6 +82,10 @@ def _plan(
     folder = Path(work_dir or recipe.values.get('work_dir') or f'work_dirs/{recipe.run_name}').expanduser()
     runs = plan(recipe, folder, checkpoint, resume or recipe.values['resume'])
     log_machine(runs[-1].config)
+    if flags.model:
+        kind, optimizer = runs[-1].config['model']['type'], runs[-1].config['optim_wrapper']['optimizer']
+        size = 'x'.join(map(str, recipe.values['pipeline']['size']))
+        log.info('Detector: %s at %s, with %s at a rate of %.2g.', kind, size, optimizer['type'], optimizer['lr'])
     for line in dict.fromkeys(line for run in runs for line in run.data):
         log.info('%s', line)
     for number, run in enumerate(runs, start=1):

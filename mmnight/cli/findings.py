@@ -10,7 +10,6 @@ if TYPE_CHECKING:
 
 
 def print_findings(findings: 'Findings') -> None:
-    for domain in findings.domains.values():
-        for table in summary.tables(domain):
-            print_table(table.header, table.rows)
+    for table in summary.all_tables(findings):
+        print_table(table.header, table.rows)
     print(*summary.notes(findings), *map(summary.describe_check, findings.checks), sep='\n')

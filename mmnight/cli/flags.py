@@ -9,6 +9,7 @@ from typing import Any
 def add_config_and_data(parser: ArgumentParser) -> None:
     parser.add_argument('config', metavar='CONFIG', help="a config file, or a shipped config's name, such as night_bdd")
     add_data(parser)
+    parser.add_argument('--model', metavar='MMDET_CONFIG', help="the checkpoint's own config, if the detector is yours")
 
 
 def add_data(parser: ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def add_data(parser: ArgumentParser) -> None:
         action='append',
         default=[],
         metavar='[NAME=]PATH',
-        help="a data set or a folder of images (default: the source's night frames, or data/IDD_Detection)",
+        help="a data set or a folder of images or videos (default: the source's night frames, or data/IDD_Detection)",
     )
     add('--classes', metavar='FILE', help="a YAML map that merges, renames and drops the last target's classes")
     add('--preset', metavar='cpu|smoke', help='scale down: to two cores, or to a check that takes seconds')
@@ -29,7 +30,7 @@ def add_data(parser: ArgumentParser) -> None:
 
 def config_and_data(args: Namespace) -> dict[str, Any]:
     """Those flags, as keyword arguments of `mmnight.apis`."""
-    return dict(data(args), config=args.config)
+    return dict(data(args), config=args.config, model=args.model)
 
 
 def data(args: Namespace) -> dict[str, Any]:
@@ -44,6 +45,16 @@ def data_as_words(args: Namespace) -> list[str]:
     return words + [f'--cfg-options={key}={value!r}' for key, value in args.cfg_options]
 
 
+def add_moved_data(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add('--source', metavar='PATH', help="the source's data set, if it has moved")
+    add('--target', dest='targets', action='append', default=[], metavar='[NAME=]PATH', help='the same for a target')
+
+
+def add_target_val(parser: ArgumentParser) -> None:
+    parser.add_argument('--target-val', metavar='PATH', help="labels for the last target's held-out frames")
+
+
 def add_precision(parser: ArgumentParser) -> None:
     parser.add_argument('--precision', choices=('auto', 'fp32', 'bf16', 'fp16'), help='default: auto')
 
@@ -51,6 +62,7 @@ def add_precision(parser: ArgumentParser) -> None:
 def add_run_flags(parser: ArgumentParser, work_dir_help: str) -> None:
     add = parser.add_argument
     add('--work-dir', metavar='DIR', help=work_dir_help)
+    add_target_val(parser)
     add_precision(parser)
     add('--amp', dest='precision', action='store_const', const='auto', help='the same as --precision auto')
     add('--launcher', choices=('none', 'pytorch'), help='has no effect: ranks that torchrun starts find each other')

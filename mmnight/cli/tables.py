@@ -28,7 +28,7 @@ def _cell(value: object) -> str:
 
 def print_scores(domains: Mapping[str, Mapping[str, Any]]) -> None:
     """A dash is a class or a size with no boxes to score."""
-    scored = {name: scores['per_class'] for name, scores in domains.items() if scores['images']}
+    scored = {name: scores['per_class'] for name, scores in domains.items() if scores['AP'] is not None}
     for classes, group in itertools.groupby(scored, key=lambda name: list(scored[name])):
         columns = list(itertools.product(group, ('AP', 'AP50', 'boxes')))
         print_table(
@@ -49,5 +49,19 @@ def print_inspection(report: Mapping[str, Any]) -> None:
         rows += [[f'{prefix}: {name}', *(count.get(name, 0) for count in counts)] for name in names]
     print(f'Format: {report["format"]}. Labels: {report["release"] or "none"}.')
     print_table(['', *splits], rows)
+    if 'videos' in report:
+        _print_videos(report['videos'])
     if not any(split['problems'] for split in splits.values()):
         print('No problems found.')
+
+
+def _print_videos(videos: Mapping[str, Any]) -> None:
+    rows = {
+        'hours': f'{videos["hours"]:.2f}',
+        'seconds between frames': f'{videos["every"]:g}',
+        'frames kept': videos['frames'],
+        'near-duplicates dropped': videos['near_duplicates'],
+        'brightness of 255: p10, median, p90': ', '.join(map(_cell, videos['brightness'].values())),
+        'cache, in MB': videos['megabytes'],
+    }
+    print_table(['videos', str(videos['videos'])], [*rows.items(), *(('unreadable', v) for v in videos['unreadable'])])

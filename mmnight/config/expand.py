@@ -86,17 +86,22 @@ def _train_pipeline(recipe: Dict, classes: Sequence[str]) -> list[Dict]:
         synthesis and synthesis.get('prob') != 0 and dict(type='NightSynthesis', classes=classes) | synthesis,
         pipeline['flip'] and dict(type='RandomFlip', prob=pipeline['flip']),
         pipeline['shift'] and dict(type='RandomShift', prob=0.5, max_shift_px=pipeline['shift']),
+        *_pad(recipe),
         dict(type='PackDetInputs'),
     ]
     return [step for step in steps if step]
 
 
 def _test_pipeline(recipe: Dict) -> list[Dict]:
-    return [dict(type='LoadFrame'), _resize(recipe), dict(type='PackDetInputs')]
+    return [dict(type='LoadFrame'), _resize(recipe), *_pad(recipe), dict(type='PackDetInputs')]
 
 
 def _resize(recipe: Dict) -> Dict:
     return dict(type='Resize', scale=tuple(recipe['pipeline']['size']), keep_ratio=True)
+
+
+def _pad(recipe: Dict) -> list[Dict]:
+    return [dict(pad, type='Pad')] if (pad := recipe['pipeline'].get('pad')) else []
 
 
 def _contrastive_hooks(recipe: Dict) -> list[Dict]:

@@ -24,6 +24,8 @@ class Flags:
     precision: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     accumulate: int | None = None
+    model: str | Path | None = None  # an MMDetection config, whose detector replaces the recipe's
+    target_val: str | Path | None = None  # a validation set for the last target
 
     def run_name(self, config: str | Path) -> str:
         seed = None if self.seed is None else f'seed{self.seed}'
@@ -48,14 +50,20 @@ def with_flags(values: Dict, flags: Flags) -> Dict:
         if len(values['targets']) < len(flags.targets):
             raise UserError('Give each target its own name: --target NAME=PATH.')
     if flags.classes:
-        if not values['targets']:
-            raise UserError('--classes applies to a target, and this config has none.')
-        values['targets'][list(values['targets'])[-1]]['classes'] = read_class_map(flags.classes)
+        _last_target(values, '--classes')['classes'] = read_class_map(flags.classes)
+    if flags.target_val:
+        _last_target(values, '--target-val')['val'] = str(flags.target_val)
     return values
 
 
+def _last_target(values: Dict, flag: str) -> Dict:
+    if not values['targets']:
+        raise UserError(f'{flag} applies to a target, and this config has none.')
+    return values['targets'][list(values['targets'])[-1]]
+
+
 def _target(argument: str, configured: Dict) -> tuple[str, Dict]:
-    """With no name it is the config's last target. With a new name it keeps only that one's BDD and IDD filters,
+    """With no name it is the config's last target. With a new name it keeps only that one's filters and sampling,
     and if the name is one of BDD100K's named splits, it means that split.
     """
     match = _NAMED_TARGET.fullmatch(argument)
@@ -65,5 +73,5 @@ def _target(argument: str, configured: Dict) -> tuple[str, Dict]:
     name, path = match[1] or last, match[2]
     if name in configured:
         return name, dict(configured[name], path=path)
-    filters = {key: value for key, value in configured.get(last, {}).items() if key in ('bdd', 'idd')}
+    filters = {key: value for key, value in configured.get(last, {}).items() if key in ('bdd', 'idd', 'sampling')}
     return name, merged(dict(filters, path=path), dict(bdd=dict(timeofday=name)) if name in TIMES_OF_DAY else {})

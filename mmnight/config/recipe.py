@@ -9,11 +9,15 @@ from mmnight.config.expand import expand, uses_targets
 from mmnight.config.files import SHIPPED, locate, read_config
 from mmnight.config.flags import Flags, with_flags
 from mmnight.config.merging import Dict, merged, with_options
+from mmnight.config.own_model import with_own_model
 from mmnight.config.pixels import follow_backbone_weights
 from mmnight.config.presets import apply_preset
 from mmnight.config.schema import RECIPE_KEYS, check_recipe
 from mmnight.config.spelling import check_options, check_sections
 from mmnight.errors import UserError
+
+_BEFORE_RESOLVING = ('source', 'targets', 'classes', 'preset', 'model', 'target_val')
+_SETTING_THE_RATE = ('rate_share', 'train_dataloader.batch_size')
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Recipe:
 
     @classmethod
     def load(cls, config: str | Path, flags: Flags, inherited: Mapping[str, Any] | None = None) -> 'Recipe':
-        """Each of these overrides the one before: the file, the preset, `inherited`, the options, the flags."""
+        """Each overrides the one before: the file, the preset, `--model`, `inherited`, the options, the flags."""
         path = locate(config)
         values = written = read_config(path)
         if values.get('runner_type') != 'DomainRunner':
@@ -33,12 +37,18 @@ class Recipe:
                 f'{path} is not an mmnight config. Inherit from one in {SHIPPED}, or use the parts of '
                 'mmnight.plugin under the stock runner.'
             )
-        if 'source' not in values and (flags.source or flags.targets or flags.classes or flags.preset):
-            raise UserError(f'{path} is already resolved: give the data and the preset to its original.')
+        if 'source' not in values and any(getattr(flags, name) for name in _BEFORE_RESOLVING):
+            raise UserError(f'{path} is already resolved: give the data, the model and the preset to its original.')
+        if not (values.get('model') or flags.model):
+            raise UserError(f'{path.stem} has no detector of its own. Give yours, with --model CONFIG and its weights.')
         check_sections(values)
         if flags.preset:
             check_recipe(values)
             values = apply_preset(values, flags.preset)
+        if flags.model:
+            early = {key: value for key, value in flags.options.items() if key in _SETTING_THE_RATE}
+            check_recipe(values := with_options(values, early))
+            values = with_own_model(values, Path(flags.model).expanduser(), scaled_down=bool(flags.preset))
         values = merged(values, inherited or {})
         check_options(values, flags.options)
         values = with_options(values, {key: value for key, value in flags.options.items() if not _indexes_list(key)})

@@ -22,6 +22,7 @@ class _Pipeline(_Closed):
     size: tuple[_Size, _Size]
     flip: _Share
     shift: _Count
+    pad: dict[str, Any] | None = None
 
 
 class _Schedule(_Closed):
@@ -67,6 +68,8 @@ class _Recipe(Struct):
     pipeline: _Pipeline
     schedule: _Schedule
     anchors: _Anchors | None = None
+    rate_share: Annotated[float, Meta(gt=0)] | None = None
+    class_order: tuple[str, ...] | None = None
     fourier: _Fourier | None = None
     synthesis: dict[str, Any] | None = None
     contrastive: dict[str, Any] = {}

@@ -13,7 +13,9 @@ from mmnight.datasets.builder import unlabelled
 from mmnight.datasets.class_maps import ClassMap, members, require_known
 from mmnight.datasets.readers import bdd, open_dataset, split_format, voc
 from mmnight.datasets.readers.base import DataSet
+from mmnight.datasets.readers.unlabelled import Sampling
 from mmnight.datasets.records import Records
+from mmnight.datasets.rides import ride_of
 from mmnight.errors import UserError, key_suggestion
 
 _CAMERA_SETS = {'all': voc.IDD_CAMERAS, 'non_hq': voc.IDD_CAMERAS[:-1]}
@@ -46,6 +48,8 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     idd: IddFilter = IddFilter()
     within_source: bool = False  # the source's data set, in which only a time of day can tell this domain apart
     stand_ins: str | None = None  # a folder of translated or enhanced copies of its images
+    sampling: Sampling = Sampling()
+    val: str | None = None  # another data set, whose validation split takes the place of this one's
 
     @classmethod
     def parse(cls, spec: Mapping[str, Any]) -> 'Domain':
@@ -53,12 +57,12 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return msgspec.convert(dict(spec), cls)
         except msgspec.ValidationError as error:
             hint = key_suggestion(
-                error, (key for kind in (cls, BddFilter, IddFilter) for key in kind.__struct_fields__)
+                error, (key for kind in (cls, BddFilter, IddFilter, Sampling) for key in kind.__struct_fields__)
             )
             raise UserError(f"The domain '{spec.get('name', '')}' is not valid: {error}.{hint}") from None
 
     def exists(self) -> bool:
-        return split_format(self.path)[1].exists()
+        return split_format(self._path())[1].exists()
 
     def as_read(self) -> tuple[Records, ClassMap | None]:
         """The domain's records under the data's own class names, and the class map that applies to them.
@@ -66,9 +70,11 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         They may lack their image files. There are none if the split is absent.
         """
         dataset = self._open()
-        if self.split not in dataset.splits or (self.within_source and dataset.format != bdd.FORMAT):
+        if self.split not in dataset.splits or self._is_indistinct(dataset):
             return unlabelled(self.path, []), None
         records = dataset.splits[self.split]()
+        if self.val and self.split == 'train':
+            records = self._without_scored_rides(records)
         if dataset.format == bdd.FORMAT:
             return records.keep_images(self._at_time_of_day(records)), self.classes or self.bdd.classes
         if dataset.format == voc.IDD_FORMAT:
@@ -108,12 +114,14 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def why_empty(self) -> str:
         dataset = self._open()
-        if self.within_source and dataset.format != bdd.FORMAT:
+        if self._is_indistinct(dataset):
             return f'{self.path} does not say which of its frames are {self.name}. Give them with --target PATH.'
         whole = dataset.splits[self.split]() if self.split in dataset.splits else None
+        if dataset.footage and not dataset.footage.frames():
+            return f'No frame could be read from the videos in {self._path()}.'
         if whole is None or whole.release is None:
-            return f"{self.path} has no labels for a {self.split} split (it was read as '{dataset.format}')."
-        where = f"{self.path} has no {self.name or 'usable'} images in its '{self.split}' split"
+            return f"{self._path()} has no labels for a {self.split} split (it was read as '{dataset.format}')."
+        where = f"{self._path()} has no {self.name or 'usable'} images in its '{self.split}' split"
         if wanted := len(self.records()):
             return f'{where}: {wanted} have labels, but none of their image files is under that folder.'
         if dataset.format == voc.IDD_FORMAT:
@@ -124,7 +132,19 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return f'{where}: none passes the filter {asked}. Found: {found}.' if found else f'{where}: it is empty.'
 
     def _open(self) -> DataSet:
-        return open_dataset(self.path, None if self.bdd.release is None else str(self.bdd.release))
+        return open_dataset(self._path(), None if self.bdd.release is None else str(self.bdd.release), self.sampling)
+
+    def _path(self) -> str:
+        return (self.split == 'val' and self.val) or self.path
+
+    def _is_indistinct(self, dataset: DataSet) -> bool:
+        return self.within_source and self._path() == self.path and dataset.format != bdd.FORMAT
+
+    def _without_scored_rides(self, records: Records) -> Records:
+        """New videos can change which are held out, and those that were labelled must stay out. A lone one stays in."""
+        scored = set(map(ride_of, replace(self, split='val').require_frames(labelled=True).names.tolist())) - {''}
+        apart = np.array([ride_of(name) not in scored for name in records.names.tolist()], bool)
+        return records.keep_images(apart) if apart.any() else records
 
     def _at_time_of_day(self, records: Records) -> np.ndarray:
         if (name := self.bdd.timeofday) is None:

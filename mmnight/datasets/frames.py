@@ -16,9 +16,8 @@ from mmnight.errors import UserError
 
 
 def load_frames(domain: Domain, metainfo: Mapping[str, Any]) -> tuple[Records, np.ndarray]:
-    """Training leaves out frames that have no stand-in. Scoring cannot, and a domain with no labels is empty."""
+    """Training leaves out frames that have no stand-in. Scoring cannot. It takes frames that have no labels too."""
     frames = domain.require_frames(labelled=True) if domain.split == 'train' else domain.frames()
-    frames = frames.keep_images(np.full(len(frames), frames.release is not None))
     frames = frames.with_classes(classes_of(domain.name, metainfo))
     if domain.stand_ins is None or len(frames) == 0:
         return frames, frames.paths

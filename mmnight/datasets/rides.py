@@ -9,17 +9,19 @@ from numpy.typing import NDArray
 
 from mmnight.datasets.names import image_key
 from mmnight.datasets.readers.voc import IDD_CAMERAS
+from mmnight.datasets.video import VIDEO_SUFFIXES
 from mmnight.errors import UserError
 
 Half = Literal['even', 'odd']
 _CAMERA = '|'.join(IDD_CAMERAS).lower()
 _BDD = re.compile(r'(?:.*/)?([0-9a-f]{8})-[0-9a-f]{8}')  # ride-clip
 _IDD = re.compile(rf'(?:.*/)?(?:{_CAMERA})/([^/]+?)(?:_?(?:{_CAMERA}))?/[^/]+')  # camera/sequence[_camera]/frame
+_VIDEO = re.compile(rf'(?:.*/)?([^/]+(?:{"|".join(map(re.escape, VIDEO_SUFFIXES))}))-\d+')  # video-frame
 
 
 def rides_of(names: Iterable[str]) -> NDArray[np.int64]:
-    """Each frame's ride, numbered from 0. A frame whose name is not BDD100K's or IDD's is a ride of its own."""
-    return np.unique([_ride(name) for name in names], return_inverse=True)[1]
+    """Each frame's ride, numbered from 0. A frame whose name shows none is a ride of its own."""
+    return np.unique([ride_of(name) or name for name in names], return_inverse=True)[1]
 
 
 def in_half(names: Sequence[str], half: Half | None) -> NDArray[np.bool_]:
@@ -28,12 +30,13 @@ def in_half(names: Sequence[str], half: Half | None) -> NDArray[np.bool_]:
         return np.ones(len(names), bool)
     if other := [name for name in names if not _BDD.fullmatch(image_key(name))]:
         raise UserError(f"--rides needs BDD100K's frame names, and '{other[0]}' is not one.")
-    kept = np.array([int(_ride(name), 16) % 2 == (half == 'odd') for name in names])
+    kept = np.array([int(ride_of(name), 16) % 2 == (half == 'odd') for name in names])
     if not kept.any():
         raise UserError(f'No scored frame is of a ride with an {half} number. Leave --rides out.')
     return kept
 
 
-def _ride(name: str) -> str:
-    match = _BDD.fullmatch(image_key(name)) or _IDD.fullmatch(image_key(name))
-    return match[1] if match else name
+def ride_of(name: str) -> str:
+    """Empty unless the name is BDD100K's, IDD's, or that of a frame sampled from a video."""
+    matches = (pattern.fullmatch(image_key(name)) for pattern in (_BDD, _IDD, _VIDEO))
+    return next((match[1] for match in matches if match), '')

@@ -10,6 +10,7 @@ import numpy as np
 
 from mmnight.datasets.images import Pixels
 from mmnight.errors import UserError
+from mmnight.upstream.captures import open_capture
 
 VIDEO_SUFFIXES = (
     '.mp4',
@@ -27,6 +28,8 @@ VIDEO_SUFFIXES = (
     '.h265',
 )
 _USUAL_FPS = 30.0  # for a file that gives none
+_USUAL_BYTES_A_SECOND = 10**6
+_KEYFRAMES_PROBED, _GAP_SLACK = 4, 1.1
 
 
 class DamagedVideoError(UserError):
@@ -49,25 +52,50 @@ class Video:
         fps, length = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
         return cls(path, fps if fps > 0 else _USUAL_FPS, max(0, int(length)))
 
+    @property
+    def seconds(self) -> float:
+        """Where the header gives no length, a guess from the file's size."""
+        return self.length / self.fps or self.path.stat().st_size / _USUAL_BYTES_A_SECOND
+
     def frames(self, stride: int = 1) -> Iterator[tuple[int, Pixels]]:
         """Every `stride`-th frame, with its number from 0. A file that is cut short gives what it has, then raises."""
-        capture, reached = _capture(self.path), 0.0
-        for number in itertools.count():
+        return self._first_of_each(stride, keyframe_gap=0)
+
+    def sampled(self, every: float) -> Iterator[tuple[int, Pixels]]:
+        """A frame in each span of so many seconds. Where keyframes are that close, no other frame is decoded."""
+        span = max(1, every * self.fps)
+        return self._first_of_each(span, keyframe_gap=span if self._has_keyframes_within(span) else 0)
+
+    def _has_keyframes_within(self, span: float) -> bool:
+        """Judged by the first few. Some containers give keyframes no times, or those of others."""
+        capture = _capture(self.path, keyframes_only=True)
+        numbers = [self._position(capture) for _ in range(_KEYFRAMES_PROBED) if capture.grab()]
+        if len(numbers) < 2 or numbers[0] > 0:
+            return False
+        return all(0 < gap <= span * _GAP_SLACK for gap in np.diff(numbers))
+
+    def _first_of_each(self, span: float, keyframe_gap: float) -> Iterator[tuple[int, Pixels]]:
+        capture, reached, last_span = _capture(self.path, keyframes_only=keyframe_gap > 0), 0, -1.0
+        for count in itertools.count():
             if not capture.grab():
                 break
-            reached = max(number, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 * self.fps)  # the frame rate may vary
-            if number % stride == 0:
+            reached = max(count, reached, self._position(capture))  # the frame rate may vary
+            if (number := reached if keyframe_gap else count) // span > last_span:
                 decoded, image = capture.retrieve()
                 if not decoded:
                     break
+                last_span = number // span
                 yield number, np.asarray(image, np.uint8)
-        slack = 2 + min(self.fps, self.length / 10)  # the sound may outlast the picture
-        if number == 0 or reached + slack < self.length:
-            raise DamagedVideoError(f'{self.path} breaks off after {number} of {self.length} frames. Copy it again.')
+        slack = 2 + min(self.fps, self.length / 10) + keyframe_gap  # the sound may outlast the picture
+        if count == 0 or reached + slack < self.length:
+            count = reached + 1 if keyframe_gap else count
+            raise DamagedVideoError(f'{self.path} breaks off after {count} of {self.length} frames. Copy it again.')
+
+    def _position(self, capture: cv2.VideoCapture) -> int:
+        return round(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 * self.fps)
 
 
-def _capture(path: Path) -> cv2.VideoCapture:
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)  # a relative name could read as a protocol
-    if not capture.isOpened():
+def _capture(path: Path, keyframes_only: bool = False) -> cv2.VideoCapture:
+    if not (capture := open_capture(path, keyframes_only)).isOpened():
         raise DamagedVideoError(f'{path} cannot be read as a video. Replace or remove it.')
     return capture

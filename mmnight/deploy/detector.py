@@ -76,7 +76,7 @@ class Detector:
         trained = Trained.open(checkpoint, domain, min_score)
         self.domain, self.classes = trained.domain, trained.classes
         self.batch_size = batch_size or trained.batch_size
-        self._pipeline = trained.pipeline
+        self._pipeline, self._min_score = trained.pipeline, min_score
         self._model = placed(trained.model)
         fold_norms_for_good(self._model)
 
@@ -114,7 +114,10 @@ class Detector:
     def _predict(self, samples: Sequence[dict[str, Any]]) -> list[Prediction]:
         batch = {key: [sample[key] for sample in samples] for key in ('inputs', 'data_samples')}
         with torch.no_grad(), autocast(self.precision):
-            found = [output.pred_instances.cpu().numpy() for output in self._model.test_step(batch)]
+            found = [output.pred_instances for output in self._model.test_step(batch)]
+        if self._min_score:  # FCOS lowers its scores after its own threshold
+            found = [each[each.scores > self._min_score] for each in found]
+        found = [each.cpu().numpy() for each in found]
         return [Prediction(each.bboxes, each.scores, each.labels, self.classes) for each in found]
 
 

@@ -13,9 +13,9 @@ from mmnight.deploy.detector import Detector, Prediction
 from mmnight.deploy.paths import Inputs
 from mmnight.deploy.results import results_file
 from mmnight.errors import UserError
+from mmnight.progress import progress_bar
 from mmnight.storage import first_free
 from mmnight.visualization.files import save_picture, video_file
-from mmnight.visualization.progress import progress_bar
 
 log = logging.getLogger(__name__)
 

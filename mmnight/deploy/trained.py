@@ -25,6 +25,7 @@ class Trained:
     domain: str | None  # None where one head serves every domain
     classes: tuple[str, ...]
     batch_size: int  # as it was scored
+    min_score: float | None  # if one was asked for
 
     @classmethod
     def open(cls, path: str | Path, domain: str | None = None, min_score: float | None = None) -> 'Trained':
@@ -48,7 +49,7 @@ class Trained:
             model, pipeline = revert_sync_batchnorm(MODELS.build(config)), Compose(steps)
         load_weights(model, checkpoint['state_dict'], str(path))
         classes = meta['domains'].get(domain, meta['classes'])
-        return cls(model.eval(), pipeline, domain, tuple(classes), loader['batch_size'])
+        return cls(model.eval(), pipeline, domain, tuple(classes), loader['batch_size'], min_score)
 
 
 def final_stage(test_cfg: ConfigDict) -> ConfigDict:

@@ -24,6 +24,8 @@ def describe(item: Input) -> str:
         return f'{item.purpose}: {len(item.files)} images'
     if len(item.labels) == 0:
         return f'{item.domain.name} cannot be scored without labels. {item.domain.why_empty()}'
+    if item.labels.release is None:
+        return f'{item.domain.name} cannot be scored without labels. {len(item.labels)} frames are held out.'
     whole, class_map = item.domain.as_read()
     summary, kept = summarise(whole), whole.merge_classes(members(class_map)) if class_map else whole
     used = match_classes(kept.classes, item.labels.classes)
@@ -44,7 +46,7 @@ def describe_synthesis(config: Dict) -> list[str]:
 
 def require_scores(scored: Sequence[Input]) -> None:
     """A target may have nothing to score, but some domain must."""
-    if not any(len(item.files) for item in scored) and scored[0].domain is not None:
+    if not any(item.labels and item.labels.release for item in scored) and scored[0].domain is not None:
         raise UserError(scored[0].domain.why_empty())
 
 

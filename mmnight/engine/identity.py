@@ -21,6 +21,7 @@ _WITHOUT_EFFECT = (
     'val_interval',
     'val_epochs',
     'val_at_start',
+    'check_classes',
     'accumulate',
     'num_workers',
     'persistent_workers',

@@ -4,6 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
@@ -15,6 +16,8 @@ from mmnight.datasets.mosaic import mosaic
 from mmnight.datasets.sampler import Draw, derive_seed
 from mmnight.datasets.views import View
 from mmnight.engine.teacher import packed
+
+Unsure = Literal['regions', 'weights', 'chances']
 
 
 @dataclass
@@ -31,16 +34,20 @@ class LabelBank:
         while len(self.labels) > self.size:
             del self.labels[next(iter(self.labels))]
 
-    def sample(self, views: Sequence[View], grid: tuple[int, int], soft: bool) -> tuple[Tensor, DetDataSample]:
-        """A mosaic. Labels of weight 1 are its boxes. The rest are ignore regions, which keep their `weights` if
-        `soft`, for a head that can train on them.
+    def sample(self, views: Sequence[View], grid: tuple[int, int], unsure_as: Unsure) -> tuple[Tensor, DetDataSample]:
+        """A mosaic. Labels of weight 1 are its boxes. The rest are ignore regions, or ignore regions with `weights`
+        for a head that can train on those, or are each a box with the chance of their weight and else nothing.
         """
         image, labels = mosaic(views, [self.labels[view.draw.sample].numpy() for view in views], grid)
+        if unsure_as == 'chances':
+            drawn = np.random.default_rng([views[0].draw.seed, 2]).random(len(labels)) < labels[:, 5]
+            labels = labels[drawn | (labels[:, 5] == 0)]
+            labels[:, 5] = np.ceil(labels[:, 5])
         (inputs, sample), rows = packed(image), torch.from_numpy(labels)
         sure, unsure = rows[rows[:, 5] == 1], rows[rows[:, 5] < 1]
         sample.gt_instances = InstanceData(bboxes=sure[:, :4], labels=sure[:, 4].long())
         sample.ignored_instances = InstanceData(
-            bboxes=unsure[:, :4], labels=unsure[:, 4].long(), weights=unsure[:, 5] * soft
+            bboxes=unsure[:, :4], labels=unsure[:, 4].long(), weights=unsure[:, 5] * (unsure_as == 'weights')
         )
         return inputs, sample
 

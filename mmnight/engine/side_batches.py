@@ -17,9 +17,15 @@ Batches = Generator[list[Any], None, None]
 def side_batches(runner: Runner, dataset: Any, batch: int, stream: int, step: int) -> Batches:
     """This rank's share of each global batch, from that step on. `stream` sets its random numbers apart."""
     share = own_share(batch, 'The batch')
-    sampler = PositionSampler(dataset, derive_seed(runner.seed, stream), batch, share)
+    sampler = side_sampler(runner, dataset, stream, batch, share)
     sampler.skip(step)
     return loaded(runner, dataset, sampler, len(share))
+
+
+def side_sampler(
+    runner: Runner, dataset: Any, stream: int, batch: int = 1, share: range | None = None
+) -> PositionSampler:
+    return PositionSampler(dataset, derive_seed(runner.seed, stream), batch, share)
 
 
 def loaded(runner: Runner, dataset: Any, draws: Iterable[Draw], batch: int) -> Batches:

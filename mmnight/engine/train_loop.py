@@ -17,6 +17,7 @@ from mmnight.engine.ranks import mean_of, on_first_rank, own_share
 from mmnight.engine.replicas import average_statistics
 from mmnight.engine.runner import DomainRunner
 from mmnight.engine.stopping import outlasting_signals, signals_deferred
+from mmnight.errors import UserError
 
 
 @LOOPS.register_module()
@@ -32,6 +33,7 @@ class TrainLoop(BaseLoop):
         val_interval: Also score every so many iterations.
         val_epochs: Also score after these epochs.
         val_at_start: Score the weights that `load_from` names, so that later scores can be shown as gains and losses.
+        check_classes: Stop if those scores show that the weights' class names are in the wrong order.
         accumulate: Put a rank's images through in this many equal parts, or the next number that divides them.
     """
 
@@ -47,6 +49,7 @@ class TrainLoop(BaseLoop):
         val_interval: int | None = None,
         val_epochs: Sequence[int] = (),
         val_at_start: bool = True,
+        check_classes: bool = False,
         accumulate: int = 1,
     ) -> None:
         share = own_share(dataloader['batch_size'], 'train_dataloader.batch_size')
@@ -58,6 +61,7 @@ class TrainLoop(BaseLoop):
         self.val_interval = val_interval
         self.val_epochs = val_epochs
         self.val_at_start = val_at_start
+        self.check_classes = check_classes
         self.accumulate = accumulate
         self.parts = next((n for n in range(accumulate, len(share)) if len(share) % n == 0), len(share))
         self.detection_step = True
@@ -92,6 +96,8 @@ class TrainLoop(BaseLoop):
         if self.val_at_start and self.runner.cfg.load_from:
             self.runner.logger.info('Scoring the starting weights')
             self.runner.val_loop.run()
+            if self.check_classes and (doubt := on_first_rank(metric.doubt_class_order)):
+                raise UserError(doubt)
             on_first_rank(lambda: metric.save(Path(self.runner.work_dir, 'start')))
             metric.start = dict(metric.metrics)
 

@@ -15,7 +15,6 @@ from mmnight.evaluation.intervals import Difference, difference
 from mmnight.evaluation.lineage import Group
 from mmnight.evaluation.matches import Matches, match
 from mmnight.evaluation.mistakes import Mistakes, find_mistakes
-from mmnight.evaluation.predictions import read_predictions
 from mmnight.evaluation.stored_runs import StoredRun
 
 RESAMPLES = 1000
@@ -103,7 +102,7 @@ def resampled_points(
     """AP of shape (seed, resample, class, IoU threshold); and each seed's detections, with their matches."""
     tables, seeds = [], []
     for run in group.runs:
-        detections = read_predictions(run.predictions(domain), truth)
+        detections = run.detections(domain, truth)
         seeds.append((detections, classes := match(truth, detections)))
         whole = average_precision(classes, np.ones((1, len(truth)), np.int32))
         _require_stored_score(run, domain, float(np.nanmean(whole)))
@@ -115,17 +114,22 @@ def _resample(group: Group, domain: str, truth: Records, weights: np.ndarray) ->
     labels = {name: truth.classes.index(name) for name in truth.box_counts()}
     points, seeds = resampled_points(group, domain, truth, weights)
     curves = [[precision(matches, weights[:1])[0, 0] for matches in classes] for _, classes in seeds]
-    ap, ap50, curve = points.mean(axis=3), points[..., 0], np.mean(curves, axis=0)
+    ap, curve = points.mean(axis=3), np.mean(curves, axis=0)
     return _Resampled(
         group,
-        {'AP': over_classes(ap), 'AP50': over_classes(ap50)},
+        summarised(points),
         {name: ap[..., label] for name, label in labels.items()},
         {name: curve[label] for name, label in labels.items()},
         find_mistakes(truth, *seeds[0]),
     )
 
 
-def over_classes(points: np.ndarray) -> np.ndarray:
+def summarised(points: np.ndarray) -> dict[str, np.ndarray]:
+    """From AP of shape (seed, resample, class, IoU threshold), each metric of shape (seed, resample)."""
+    return {'AP': _over_classes(points.mean(axis=3)), 'AP50': _over_classes(points[..., 0])}
+
+
+def _over_classes(points: np.ndarray) -> np.ndarray:
     """The mean over the classes that have boxes; NaN for a resample that has none."""
     return np.ma.masked_invalid(points).mean(axis=-1).filled(np.nan)
 

@@ -1,7 +1,7 @@
 """A detector's boxes on a set of records, and their file format."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,10 @@ class Detections:
         """From rows of owner, label, x, y, width, height, score."""
         table = np.asarray(rows, np.float64).reshape(-1, 7)
         return cls(table[:, 0].astype(np.int64), table[:, 1].astype(np.int64), table[:, 2:6], table[:, 6])
+
+    @classmethod
+    def joined(cls, parts: Sequence['Detections']) -> 'Detections':
+        return cls(*(np.concatenate(column) for column in zip(*map(astuple, parts), strict=True)))
 
     def take(self, places: np.ndarray) -> 'Detections':
         return Detections(self.owners[places], self.labels[places], self.boxes[places], self.scores[places])

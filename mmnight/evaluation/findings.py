@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from mmnight.evaluation.comparison import Comparison
+from mmnight.evaluation.evidence import Evidence
 from mmnight.evaluation.lineage import Group
 
 
@@ -28,6 +29,7 @@ class Findings:
     domains: dict[str, Comparison]
     unlabelled: list[str]  # the domains that no run has scores for
     checks: list[DropCheck]
+    evidence: list[Evidence]  # on those of them that had frames held out
 
     @property
     def passed(self) -> bool:

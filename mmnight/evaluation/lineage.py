@@ -24,6 +24,9 @@ class Group:
     def scored(self, domain: str) -> bool:
         return all(run.scored(domain) for run in self.runs)
 
+    def saw(self, domain: str) -> bool:
+        return all(run.saw(domain) for run in self.runs)
+
 
 def group_runs(runs: Sequence[StoredRun]) -> list[Group]:
     """The first run's group is first, as the baseline. A lone group gets its starting weights as a baseline."""

@@ -1,5 +1,6 @@
 """The MMEngine metric that scores each domain of a `DomainDataset` apart."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from mmnight.datasets.frames import load_frames
 from mmnight.datasets.records import Records
 from mmnight.evaluation.detections import Detections, rows_of
 from mmnight.evaluation.forgetting import describe_changes
+from mmnight.evaluation.permutation import describe_order, likely_order
 from mmnight.evaluation.scores import score
 from mmnight.storage import write_json
 
@@ -51,6 +53,13 @@ class DomainMetric(BaseMetric):
             for key in ('AP', 'AP50')
             if metrics[key] is not None
         }
+
+    def doubt_class_order(self) -> str | None:
+        """A message, if the last detections on the first domain show that the class names are permuted."""
+        for truth, found in itertools.islice(self.detections.values(), 1):
+            if truth.classes == tuple(self.dataset_meta['classes']) and (likely := likely_order(truth, found)):
+                return describe_order(truth.classes, likely)
+        return None
 
     def save(self, folder: Path) -> None:
         """Write `predictions/<domain>.json`, and last of all `metrics.json`, which marks a finished run."""

@@ -52,7 +52,7 @@ def find_labels(runs: Sequence[StoredRun], name: str, path: str | None) -> Recor
     for run in runs:
         domain = replace(run.domains[name], stand_ins=None)
         try:
-            return _scored_labels(run, replace(domain, path=path, within_source=False) if path else domain)
+            return _scored_labels(run, replace(domain, path=path, within_source=False, val=None) if path else domain)
         except UserError as fault:
             faults.append(fault)
     flag = '--source PATH' if runs[0].domains[name].within_source else f'--source PATH or --target {name}=PATH'

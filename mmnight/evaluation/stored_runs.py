@@ -3,13 +3,16 @@
 import ast
 import json
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mmnight.datasets.domains import Domain
 from mmnight.datasets.readers.base import read_json
+from mmnight.datasets.records import Records
 from mmnight.errors import UserError
+from mmnight.evaluation.detections import Detections
+from mmnight.evaluation.predictions import read_predictions
 
 _CONFIG_KEYS = ('val_dataloader', 'load_from', 'work_dir')
 
@@ -20,6 +23,7 @@ class StoredRun:
     metrics: dict[str, dict[str, Any]]
     config: dict[str, Any]  # only `_CONFIG_KEYS`
     identity: dict[str, Any] | None  # None for scores that no training led to
+    left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by domain, predicted frames that do not count
 
     @classmethod
     def open(cls, path: Path) -> 'StoredRun':
@@ -47,6 +51,13 @@ class StoredRun:
     def scored(self, domain: str) -> bool:
         """False for a domain that the run does not know, or that had no labels."""
         return self.metrics.get(domain, {}).get('AP') is not None
+
+    def saw(self, domain: str) -> bool:
+        """Whether it has predictions there, with labels or without."""
+        return self.metrics.get(domain, {}).get('images', 0) > 0
+
+    def detections(self, domain: str, frames: Records) -> Detections:
+        return read_predictions(self.predictions(domain), frames, self.left_out.get(domain, ()))
 
     def predictions(self, domain: str) -> Path:
         return self.path / 'predictions' / f'{domain}.json'

@@ -1,12 +1,14 @@
 """The cells of a table of results, from its rows' finished runs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 
 import numpy as np
 
 from mmnight.datasets.records import Records
 from mmnight.datasets.rides import Half, in_half
-from mmnight.evaluation.comparison import Estimate, over_classes, resampled_points, resampling_weights
+from mmnight.evaluation.comparison import Estimate, resampled_points, resampling_weights, summarised
+from mmnight.evaluation.intervals import difference
 from mmnight.evaluation.lineage import Group
 from mmnight.evaluation.protocols import domains_of, find_labels, require_one_protocol
 
@@ -53,22 +55,18 @@ def _scores(
 ) -> dict[str, dict[str, np.ndarray]]:
     """By metric and group, of shape (seed, resample)."""
     points = {name: resampled_points(group, domain, truth, weights)[0] for name, group in groups.items()}
-    scores = {
-        'AP': {name: over_classes(own.mean(axis=3)) for name, own in points.items()},
-        'AP50': {name: over_classes(own[..., 0]) for name, own in points.items()},
-    }
+    scores = {key: {name: summarised(own)[key] for name, own in points.items()} for key in ('AP', 'AP50')}
     if common and set(common) <= set(truth.classes):
         labels = [truth.classes.index(name) for name in common]
-        scores['common'] = {name: over_classes(own[..., 0][..., labels]) for name, own in points.items()}
+        scores['common'] = {name: summarised(own[:, :, labels])['AP50'] for name, own in points.items()}
     return scores
 
 
 def _gains(points: Mapping[str, np.ndarray], groups: Mapping[str, Group], baseline: str) -> Column:
     column = {}
     for name in points.keys() - {baseline}:
-        gain = Estimate.of(points[name], points[baseline], groups[name].seeds == groups[baseline].seeds).difference
-        assert gain is not None
-        column[name] = f'{gain.change:+.1f} ({gain.low:+.1f} to {gain.high:+.1f})'
+        gain = difference(points[name], points[baseline], groups[name].seeds == groups[baseline].seeds)
+        column[name] = '{:+.1f} ({:+.1f} to {:+.1f})'.format(*np.round(astuple(gain), 1) + 0)  # never -0.0
     return column
 
 

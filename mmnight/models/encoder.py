@@ -1,8 +1,9 @@
-"""The part of a detector that the paper calls its encoder."""
+"""The part of a detector that the paper calls its encoder, and what goes into it."""
 
 from collections import OrderedDict
+from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from mmnight.errors import UserError
 
@@ -13,3 +14,9 @@ def encoder_of(detector: nn.Module) -> nn.Sequential:
     if 'backbone' not in parts:
         raise UserError(f'{type(detector).__name__} has no backbone, so it has no encoder to adapt.')
     return nn.Sequential(parts)
+
+
+def normalised(preprocessor: Any, pixels: Tensor) -> Tensor:
+    """BGR of shape (N, 3, H, W), in the channel order and scale that a detector's `data_preprocessor` gives it."""
+    pixels = pixels.float()[:, [2, 1, 0]] if preprocessor._channel_conversion else pixels.float()
+    return (pixels - preprocessor.mean) / preprocessor.std if preprocessor._enable_normalize else pixels

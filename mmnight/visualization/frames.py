@@ -8,9 +8,9 @@ import numpy as np
 from mmnight.datasets.images import read_image
 from mmnight.datasets.records import Records
 from mmnight.evaluation.detections import Detections, to_xywh
+from mmnight.progress import progress_bar
 from mmnight.visualization.drawing import LEAST_SCORE_DRAWN, contact_sheet, draw_boxes, draw_detections
 from mmnight.visualization.files import save_picture
-from mmnight.visualization.progress import progress_bar
 
 
 def draw_frames(truth: Records, found: Detections, folder: Path, min_score: float = LEAST_SCORE_DRAWN) -> None:

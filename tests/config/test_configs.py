@@ -16,6 +16,7 @@ from mmnight.errors import UserError
 
 HEADS = {'bdd': DAY_NIGHT_CLASSES, 'idd': ('car', 'autorickshaw')}
 CONFIGS = sorted(map(str, [*shipped_configs().values(), *SHIPPED.glob('examples/*.py')]))
+CONFIGS.remove(str(SHIPPED / 'night.py'))  # it has no detector
 
 
 def resolve(name, **flags):

@@ -85,10 +85,19 @@ def test_replay_shows_only_what_the_bank_holds_whatever_the_ranks_and_wherever_i
 def test_sure_labels_are_boxes_and_the_rest_are_regions_that_have_weight_only_if_soft(soft):
     labels = torch.tensor([[0.1, 0.1, 0.5, 0.5, 3, 1], [0.5, 0.5, 1, 1, 4, 0.25]])
     view = View(Draw(9, 0), np.zeros((40, 80, 3), np.uint8), mirrored=False, plain_shape=(40, 80))
-    _, sample = LabelBank(1, {9: labels}).sample([view], (1, 1), soft)
+    _, sample = LabelBank(1, {9: labels}).sample([view], (1, 1), 'weights' if soft else 'regions')
     assert (sample.gt_instances.bboxes.tolist(), sample.gt_instances.labels.tolist()) == ([[8, 4, 40, 20]], [3])
     regions = sample.ignored_instances
     assert (regions.bboxes.tolist(), regions.weights.tolist()) == ([[40, 20, 80, 40]], [0.25 * soft])
+
+
+def test_for_any_other_head_a_label_is_a_box_as_often_as_its_weight():
+    bank = LabelBank(1, {9: torch.tensor([[0.1, 0.1, 0.5, 0.5, 3, 1], [0.5, 0.5, 1, 1, 4, 0.25]])})
+    views = (View(Draw(9, seed), np.zeros((40, 80, 3), np.uint8), False, (40, 80)) for seed in range(400))
+    samples = [bank.sample([view], (1, 1), 'chances')[1] for view in views]
+    counts = torch.cat([sample.gt_instances.labels for sample in samples]).bincount()
+    assert (counts[3], counts[4] / 400) == (400, pytest.approx(0.25, abs=0.06))
+    assert not any(len(sample.ignored_instances) for sample in samples)
 
 
 def test_the_student_trains_on_the_teachers_labels_and_the_teacher_is_its_average(smoke, learnt, monkeypatch):

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 from mmdet.evaluation import CocoMetric
-from stock import write_coco
 from timing import OURS, Bench, apart
 
 from mmnight.datasets.builder import RecordsBuilder, with_paths
+from mmnight.datasets.coco_writing import write_coco
 from mmnight.datasets.readers.bdd import DAY_NIGHT_CLASSES as CLASSES
 from mmnight.datasets.records import Records
 from mmnight.evaluation.metric import DomainMetric
@@ -40,7 +40,7 @@ def _truth() -> Records:
     return with_paths(records, records.names.tolist())
 
 
-def _samples() -> list[dict[str, Any]]:
+def _samples(first_id: int) -> list[dict[str, Any]]:
     """Detections are boxes of their image, moved a little or a lot."""
     rng, truth, samples = np.random.default_rng(1), _truth(), []
     for image in range(IMAGES):
@@ -48,13 +48,13 @@ def _samples() -> list[dict[str, Any]]:
         moves = np.tile(rng.normal(0, 8, (DETECTIONS, 2)), 2)
         found = dict(bboxes=truth.boxes[rows] + moves, labels=truth.labels[rows], scores=rng.random(DETECTIONS))
         instances = {key: torch.from_numpy(values) for key, values in found.items()}
-        samples.append(dict(img_id=image, domain='val', ori_shape=(720, 1280), pred_instances=instances))
+        samples.append(dict(img_id=first_id + image, domain='val', ori_shape=(720, 1280), pred_instances=instances))
     return samples
 
 
 def _score(data: Path, ours: bool) -> tuple[float, float]:
     """The seconds, and AP."""
-    samples, start = _samples(), time.perf_counter()
+    samples, start = _samples(first_id=0 if ours else 1), time.perf_counter()
     metric = DomainMetric([dict(path=str(data), name='val', split='val')]) if ours else CocoMetric(f'{data}/val.json')
     metric.dataset_meta = dict(classes=CLASSES)
     metric.process(None, samples)

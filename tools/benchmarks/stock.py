@@ -1,8 +1,7 @@
 """A shipped config's model, weights and images, as stock MMDetection takes them."""
 
-import itertools
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from timing import Bench
@@ -11,12 +10,10 @@ from mmnight.apis.resolving import resolve
 from mmnight.config.flags import Flags
 from mmnight.config.merging import Dict, with_options
 from mmnight.config.recipe import Recipe
-from mmnight.datasets.records import Records
+from mmnight.datasets.coco_writing import write_coco
 from mmnight.engine.checkpoints import detector_checkpoint, save_checkpoint
 from mmnight.engine.inputs import training_inputs
-from mmnight.evaluation.detections import to_xywh
 from mmnight.hardware import cores_per_rank
-from mmnight.storage import write_json
 
 
 def shared_start(bench: Bench, name: str, options: Dict) -> tuple[Dict, Path]:
@@ -28,7 +25,7 @@ def shared_start(bench: Bench, name: str, options: Dict) -> tuple[Dict, Path]:
 
     frames = training_inputs(ours)[0].labels
     assert frames is not None
-    write_coco(labels := bench.folder / 'coco.json', frames)
+    write_coco(labels := bench.folder / 'coco.json', replace(frames, names=frames.paths))
     stock = {key: ours[key] for key in ('model', 'default_scope', 'env_cfg', 'param_scheduler', 'visualizer')}
     stock['optim_wrapper'] = dict(ours['optim_wrapper'], type='OptimWrapper')
     del stock['optim_wrapper']['precision']
@@ -45,14 +42,3 @@ def shared_start(bench: Bench, name: str, options: Dict) -> tuple[Dict, Path]:
     if 'bbox_head' in stock['model']:
         parts['model.bbox_head.type'] = 'YOLOFHead'
     return with_options(stock, parts), weights
-
-
-def write_coco(path: Path, frames: Records) -> None:
-    columns = frames.owners.tolist(), frames.labels.tolist(), to_xywh(frames.boxes).tolist(), frames.ignored.tolist()
-    annotations: list[dict[str, Any]] = [
-        dict(id=number, image_id=owner, category_id=label, bbox=box, area=box[2] * box[3], iscrowd=int(ignored))
-        for number, owner, label, box, ignored in zip(itertools.count(1), *columns)
-    ]
-    images = [dict(id=n, file_name=file, width=1280, height=720) for n, file in enumerate(frames.paths.tolist())]
-    categories = [dict(id=label, name=name) for label, name in enumerate(frames.classes)]
-    write_json(path, dict(images=images, annotations=annotations, categories=categories))

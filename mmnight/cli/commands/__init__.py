@@ -3,6 +3,19 @@
 `run` may return an exit status.
 """
 
-from mmnight.cli.commands import configs, demo, detect, export, inspect, preview, report, reproduce, score, test, train
+from mmnight.cli.commands import (
+    configs,
+    demo,
+    detect,
+    export,
+    inspect,
+    preview,
+    report,
+    reproduce,
+    sample,
+    score,
+    test,
+    train,
+)
 
-COMMANDS = (demo, train, test, report, detect, export, score, inspect, preview, reproduce, configs)
+COMMANDS = (demo, train, test, report, sample, detect, export, score, inspect, preview, reproduce, configs)

@@ -9,7 +9,7 @@ from mmnight.cli.tables import print_inspection
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument('path', metavar='PATH', help='a data set, one label file, or a folder of images')
+    parser.add_argument('path', metavar='PATH', help='a data set, one label file, or a folder of images or videos')
     add_release_and_json(parser)
 
 

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from mmnight import apis
 from mmnight.cli.findings import print_findings
+from mmnight.cli.flags import add_moved_data, add_target_val
 
 _DROP_NOT_RULED_OUT = 3  # 1 is an error, and 2 a wrong flag
 
@@ -20,13 +21,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar='NAME=POINTS',
         help=f'exit with {_DROP_NOT_RULED_OUT} unless the interval rules out a larger loss of AP on that domain',
     )
-    add('--source', metavar='PATH', help="the source's data set, if it has moved")
-    add('--target', dest='targets', action='append', default=[], metavar='[NAME=]PATH', help='the same for a target')
+    add_moved_data(parser)
+    add_target_val(parser)
 
 
 def run(args: Namespace) -> int:
     strictest = dict(sorted(args.max_drop, key=lambda limit: -limit[1]))
-    report = apis.report(args.runs, out=args.out, source=args.source, targets=args.targets, max_drop=strictest)
+    own = ('runs', 'out', 'source', 'targets', 'target_val')
+    report = apis.report(**{name: getattr(args, name) for name in own}, max_drop=strictest)
     print_findings(report.findings)
     print(f'The report is in {report.html}, and these tables are in {report.markdown}')
     return 0 if report.findings.passed else _DROP_NOT_RULED_OUT

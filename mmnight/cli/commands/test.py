@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    own = ('checkpoint', 'work_dir', 'precision', 'out', 'show_dir')
+    own = ('checkpoint', 'target_val', 'work_dir', 'precision', 'out', 'show_dir')
     result = apis.test(**config_and_data(args), **{name: getattr(args, name) for name in own})
     print_scores(result.metrics or {})
     print(f'Scores and predictions are in {result.work_dir}')

@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.auto_scale_lr:
         args.cfg_options.append(('auto_scale_lr.enable', True))
-    own = ('work_dir', 'precision', 'from_checkpoint', 'resume', 'dry_run', 'seed', 'accumulate')
+    own = ('target_val', 'work_dir', 'precision', 'from_checkpoint', 'resume', 'dry_run', 'seed', 'accumulate')
     result = apis.train(**config_and_data(args), **{name: getattr(args, name) for name in own})
     if args.dry_run or result.metrics is None:
         print('Everything checks out. Nothing was trained.')

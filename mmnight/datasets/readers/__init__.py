@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from mmnight.datasets.builder import unlabelled
-from mmnight.datasets.files import is_image, walk
-from mmnight.datasets.readers import bdd, coco, voc, yolo
+from mmnight.datasets.files import walk
+from mmnight.datasets.readers import bdd, coco, unlabelled, voc, yolo
 from mmnight.datasets.readers.base import DataSet
+from mmnight.datasets.readers.unlabelled import Sampling
 from mmnight.errors import UserError
 
-IMAGE_FOLDER = 'images'
-FORMATS = (bdd.FORMAT, voc.FORMAT, voc.IDD_FORMAT, coco.FORMAT, yolo.FORMAT, IMAGE_FOLDER)
-_OPENED: ContextVar[dict[tuple[str, str | None], DataSet]] = ContextVar('opened')
+FORMATS = (bdd.FORMAT, voc.FORMAT, voc.IDD_FORMAT, coco.FORMAT, yolo.FORMAT, unlabelled.IMAGES, unlabelled.VIDEOS)
+_OPENED: ContextVar[dict[tuple[str, str | None, Sampling], DataSet]] = ContextVar('opened')
 
 
 def split_format(path: str | Path) -> tuple[str | None, Path]:
@@ -34,19 +34,19 @@ def reading_once() -> Iterator[None]:
         _OPENED.reset(token)
 
 
-def open_dataset(path: str | Path, release: str | None = None) -> DataSet:
-    """Recognise a data set as downloaded, one label file, or a folder of images (all training, no labels)."""
-    opened, key = _OPENED.get({}), (str(path), release)
+def open_dataset(path: str | Path, release: str | None = None, sampling: Sampling | None = None) -> DataSet:
+    """Recognise a data set as downloaded, one label file, a video, or a folder of images and videos."""
+    opened, key = _OPENED.get({}), (str(path), release, sampling or Sampling())
     if key not in opened:
-        data = _open(path, release)
-        opened[key] = DataSet(data.format, {split: cache(read) for split, read in data.splits.items()})
+        data = _open(*key)
+        opened[key] = replace(data, splits={split: cache(read) for split, read in data.splits.items()})
     return opened[key]
 
 
-def _open(path: str | Path, release: str | None) -> DataSet:
+def _open(path: str | Path, release: str | None, sampling: Sampling) -> DataSet:
     wanted, path = split_format(path)
     if path.is_file():
-        return _open_file(path)
+        return unlabelled.open_folder(path.parent, [path.name], unlabelled.VIDEOS, sampling) or _open_file(path)
     if not path.is_dir():
         raise UserError(f'{path} does not exist.')
     files = list(walk(path))
@@ -62,11 +62,11 @@ def _open(path: str | Path, release: str | None) -> DataSet:
         raise UserError(f'{path} holds labels in several formats: {formats}. Choose one, as {found[0].format}:{path}')
     if found:
         return found[0]
-    if wanted in (None, IMAGE_FOLDER) and (images := [file for file in files if is_image(file)]):
-        return DataSet(IMAGE_FOLDER, {'train': partial(unlabelled, path, images)})
+    if frames := unlabelled.open_folder(path, files, wanted, sampling):
+        return frames
     kinds = Counter(Path(file).suffix or 'other' for file in files).most_common(5)
     listing = ', '.join(f'{count} {kind}' for kind, count in kinds) or 'no'
-    raise UserError(f'{path} holds no {wanted or "images and no known"} labels. It has {listing} files.')
+    raise UserError(f'{path} holds no {wanted or "images, no videos and no known"} labels. It has {listing} files.')
 
 
 def _open_file(path: Path) -> DataSet:

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 import yaml
 
+from mmnight.datasets.footage import Footage
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 from mmnight.limits import MOST_JSON_MB, MOST_TEXT_MB, MOST_YAML_MB, read_within
@@ -25,6 +26,7 @@ class DataSet:
 
     format: str
     splits: Mapping[str, Callable[[], Records]]
+    footage: Footage | None = None  # the videos that its frames came from
 
 
 def split_of(path: str) -> str | None:

@@ -52,7 +52,7 @@ def check(model: onnx.ModelProto, graph: Graph, detector: Detector, images: Sequ
 
 def _expected(detector: Detector, image: Pixels, resized: Pixels) -> Prediction:
     """Pixels and boxes are compared apart, since some builds of OpenCV resize to a grey level more or less."""
-    own = detector.prepare(image)['inputs'].permute(1, 2, 0).numpy()
+    own = detector.prepare(image)['inputs'].permute(1, 2, 0).numpy()[: len(resized), : resized.shape[1]]  # unpadded
     if own.shape != resized.shape or np.abs(own.astype(int) - resized).max() > 1:
         raise UserError(f'ONNX Runtime resizes frames differently from the test pipeline, {_GIVING_UP}')
     found = detector(resized)

@@ -22,23 +22,25 @@ def shape_of(tensor: Tensor) -> Tensor:
     return torch._shape_as_tensor(tensor)
 
 
-def anchor_boxes(head: Any, features: Sequence[Tensor], size: Tensor) -> list[Boxes]:
-    """Each level's best (anchor, class) pairs, for an anchor head with sigmoid scores. `size` is width, height."""
-    logits, deltas = head(features)
-    anchors = head.prior_generator.grid_priors([level.shape[-2:] for level in logits], device='cpu')
+def dense_boxes(head: Any, features: Sequence[Tensor], size: Tensor) -> list[Boxes]:
+    """Each level's best pairs of an anchor or a point and a class, for sigmoid scores. `size` is width, height."""
+    logits, deltas, *centreness = head(features)
+    priors = head.prior_generator.grid_priors([level.shape[-2:] for level in logits], device='cpu')
     levels = []
-    for own_logits, own_deltas, own_anchors in zip(logits, deltas, anchors, strict=True):
+    for own_logits, own_deltas, own_priors, *factors in zip(logits, deltas, priors, *centreness, strict=True):
         scores = own_logits.permute(0, 2, 3, 1).reshape(-1).sigmoid()
         scores, best = scores.topk(shape_of(scores)[0].clamp(max=head.test_cfg.nms_pre))
         rows, labels = best // head.cls_out_channels, best % head.cls_out_channels
-        boxes = head.bbox_coder.decode(own_anchors[rows], own_deltas.permute(0, 2, 3, 1).reshape(-1, 4)[rows])
+        for factor in factors:
+            scores = scores * (scores > head.test_cfg.score_thr).float() * factor.reshape(-1)[rows].sigmoid()
+        boxes = head.bbox_coder.decode(own_priors[rows], own_deltas.permute(0, 2, 3, 1).reshape(-1, 4)[rows])
         levels.append(Boxes(_clip(boxes, size), scores, labels))
     return levels
 
 
 def proposals(rpn: Any, features: Sequence[Tensor], size: Tensor) -> Tensor:
     """The RPN suppresses within each level, so a level stands in for a class."""
-    levels = [own._replace(labels=own.labels + level) for level, own in enumerate(anchor_boxes(rpn, features, size))]
+    levels = [own._replace(labels=own.labels + level) for level, own in enumerate(dense_boxes(rpn, features, size))]
     return suppress(without_slivers(joined(levels), rpn.test_cfg), rpn.test_cfg).boxes
 
 

@@ -43,7 +43,7 @@ def to_onnx(graph: Graph, trained: Trained, example: Pixels, fixed_shape: bool) 
         classes=trained.classes,
         domain=trained.domain,
         colour_order='BGR',
-        resize=(graph.long_side, graph.short_side),
+        resize=(graph.pipeline.long_side, graph.pipeline.short_side),
         nms=graph.nms,
         min_score=graph.settings.score_thr,
         nms_iou=graph.settings.nms.iou_threshold,

@@ -11,18 +11,19 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
 from mmnight.datasets.domains import style_domain
-from mmnight.datasets.sampler import PositionSampler, derive_seed
+from mmnight.datasets.sampler import derive_seed
 from mmnight.datasets.styles import Styles
 from mmnight.datasets.views import ViewDataset
 from mmnight.engine.hooks.stateful import StatefulHook
-from mmnight.engine.label_bank import LabelBank, Replay
+from mmnight.engine.label_bank import LabelBank, Replay, Unsure
 from mmnight.engine.precision import precision_of
 from mmnight.engine.ranks import on_first_rank, own_share
 from mmnight.engine.replicas import detector_of
-from mmnight.engine.side_batches import loaded, side_batches
+from mmnight.engine.side_batches import loaded, side_batches, side_sampler
 from mmnight.engine.teacher import Teacher
 from mmnight.errors import UserError
 from mmnight.methods.averaging import average_into
+from mmnight.models.yolof_head import StableYOLOFHead
 
 _FRAME_STREAM, _THRESHOLD_STREAM, _REPLAY_STREAM = 4, 5, 6  # keep their random numbers apart
 _BLIND_STEPS = 100
@@ -45,7 +46,7 @@ class SelfTrainingHook(StatefulHook):
         sure: A label has its full weight from the score that gives a detection on the training set this chance of
             being right.
         unsure: It has some weight from this chance.
-        soft: Train on labels of partial weight, where the detector's head can. If not, they are ignore regions.
+        soft: Train on labels of partial weight. If not, they are ignore regions.
         share: A class's labels per frame are held under this share of the training set's.
         threshold_images: The number of training samples on which those scores are found, after the warm-up.
         memory: The iterations for which a frame's labels are used.
@@ -85,6 +86,8 @@ class SelfTrainingHook(StatefulHook):
     def before_train(self, runner: Runner) -> None:
         classes = runner.train_dataloader.dataset.metainfo['classes']
         self.teacher = Teacher(detector_of(runner), classes, precision_of(runner.optim_wrapper), self.zooms)
+        weighs = isinstance(getattr(detector_of(runner), 'bbox_head', None), StableYOLOFHead)
+        self._unsure_as: Unsure = ('weights' if weighs else 'chances') if self.soft else 'regions'
         saved = dict(self.resumed_state(runner) or {})
         self.bank, self._blind = LabelBank(self.memory * self.frames, saved.pop('labels', {})), 0
         if saved:
@@ -100,7 +103,7 @@ class SelfTrainingHook(StatefulHook):
         views, tiles, labelled = next(self._tiles), math.prod(self.grid), len(data_batch['inputs'])
         # Spread evenly, so that each part of an accumulated batch holds both kinds.
         for end in range(len(views), 0, -tiles):
-            made = self.bank.sample(views[end - tiles : end], self.grid, self.soft)
+            made = self.bank.sample(views[end - tiles : end], self.grid, self._unsure_as)
             for key, part in zip(('inputs', 'data_samples'), made, strict=True):
                 data_batch[key].insert(end * labelled // len(views), part)
 
@@ -124,8 +127,7 @@ class SelfTrainingHook(StatefulHook):
         hard, tiles, own = self.tile_dataset(), math.prod(self.grid), own_share(self._mosaics, 'The batch')
         plain, share = ViewDataset(hard.paths, self.frame_size), range(own.start * tiles, own.stop * tiles)
         self._frames = side_batches(runner, plain, self.frames, _FRAME_STREAM, step)
-        order = PositionSampler(plain, derive_seed(runner.seed, _FRAME_STREAM))
-        seed = derive_seed(runner.seed, _REPLAY_STREAM)
+        order, seed = side_sampler(runner, plain, _FRAME_STREAM), derive_seed(runner.seed, _REPLAY_STREAM)
         replay = Replay(order, self.frames, self.memory, self._mosaics * tiles, share, seed, step)
         self._tiles = loaded(runner, hard, replay, len(share))
 

@@ -1,4 +1,4 @@
-"""The frames that changed most, with the truth, the baseline's detections and a run's."""
+"""The frames that changed most, with any truth, the baseline's detections and a run's."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,8 @@ import numpy as np
 
 from mmnight.datasets.images import Pixels, read_image, resize
 from mmnight.datasets.records import Records
-from mmnight.evaluation.detections import to_xywh
+from mmnight.evaluation.detections import Detections, to_xywh
+from mmnight.evaluation.evidence import alone, most_disputed
 from mmnight.evaluation.mistakes import Mistakes, most_improved
 from mmnight.visualization.drawing import class_colour, draw_boxes
 
@@ -15,6 +16,8 @@ _FRAMES_SHOWN, _LONGEST_SIDE = 3, 480
 # Colour at full resolution, or thin lines turn grey.
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 80, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
 _LABELLED, _FOUND, _FALSE = 3, 4, 0  # yellow, cyan and red among the class colours
+LABELLED_KEY = {'labelled': _LABELLED, 'found': _FOUND, 'false': _FALSE}
+UNLABELLED_KEY = {'found by both': _FOUND, 'found by this one only': _LABELLED}
 
 
 class Panel(NamedTuple):
@@ -30,16 +33,33 @@ class Frame(NamedTuple):
 
 def changed_frames(truth: Records, before: Mistakes, after: Mistakes) -> dict[str, list[Frame]]:
     chosen = {
-        'improved': most_improved(before, after, _FRAMES_SHOWN),
-        'worsened': most_improved(after, before, _FRAMES_SHOWN),
+        'Most improved': most_improved(before, after, _FRAMES_SHOWN),
+        'Most worsened': most_improved(after, before, _FRAMES_SHOWN),
     }
     return {kind: [_frame(truth, image, before, after) for image in images] for kind, images in chosen.items()}
 
 
-def legend() -> dict[str, str]:
-    """Each kind of box, and its CSS colour."""
-    kinds = {'labelled': _LABELLED, 'found': _FOUND, 'false': _FALSE}
-    return {kind: '#' + bytes(class_colour(colour)[::-1]).hex() for kind, colour in kinds.items()}
+def unlabelled_frames(frames: Records, before: Detections, after: Detections) -> dict[str, list[Frame]]:
+    sides = {'Before': (before, alone(frames, before, after)), 'After': (after, alone(frames, after, before))}
+    chosen = {
+        'Evenly spaced': np.unique(np.arange(1, 2 * _FRAMES_SHOWN, 2) * len(frames) // (2 * _FRAMES_SHOWN)).tolist(),
+        'Largest disagreements': most_disputed(frames, [own.owners[odd] for own, odd in sides.values()], _FRAMES_SHOWN),
+    }
+    return {kind: [_unlabelled_frame(frames, image, sides) for image in images] for kind, images in chosen.items()}
+
+
+def css_colour(colour: int) -> str:
+    return '#' + bytes(class_colour(colour)[::-1]).hex()
+
+
+def _unlabelled_frame(frames: Records, image: int, sides: dict[str, tuple[Detections, np.ndarray]]) -> Frame:
+    pixels, panels = read_image(str(frames.paths[image])), []
+    for title, (detections, lonely) in sides.items():
+        shown, only = detections.take(own := detections.owners == image), lonely[own]
+        names = np.array(frames.classes)[shown.labels]
+        picture = _picture(pixels, shown.boxes, np.where(only, _LABELLED, _FOUND), names)
+        panels.append(Panel(title, f'{len(only)} boxes, {only.sum()} only here', picture))
+    return Frame(str(frames.names[image]), panels)
 
 
 def _frame(truth: Records, image: int, before: Mistakes, after: Mistakes) -> Frame:

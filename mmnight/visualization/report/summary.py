@@ -7,18 +7,34 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from mmnight.evaluation.comparison import Comparison, Entry
+    from mmnight.evaluation.evidence import Evidence
     from mmnight.evaluation.findings import DropCheck, Findings
 
 FEWEST_SAMPLES = 30  # a rule of thumb: with fewer, a percentile bootstrap is too sure
+NOT_ACCURACY = 'Detections are not accuracy: more may be more mistakes. `mmnight sample` picks frames to label.'
 
 
 class Table(NamedTuple):
     header: list[str]
-    rows: list[list[str]]  # one for each of the domain's entries
+    rows: list[list[str]]
+
+
+def all_tables(findings: Findings) -> Iterator[Table]:
+    for domain in findings.domains.values():
+        yield from tables(domain)
+    yield from (counts(found, findings.source) for found in findings.evidence)
+
+
+def counts(found: Evidence, source: str) -> Table:
+    sides = [found.baseline, *found.others]
+    columns = [found.source_rates, *(side.per_frame(found.frames) for side in sides)]
+    header = [f'{found.name}: detections a frame', f'{source} labels', *(side.group.name for side in sides)]
+    rows = [[printable(name), *(f'{own.get(name, 0):.2f}' for own in columns)] for name in found.frames.classes]
+    return Table([*map(printable, header)], rows)
 
 
 def tables(domain: Comparison) -> list[Table]:
-    """One for each metric."""
+    """One for each metric, with a row for each of the domain's entries."""
     return [
         Table(
             [printable(domain.name), metric, 'change', '95% interval', 'verdict'],
@@ -53,6 +69,8 @@ def _notes(findings: Findings) -> Iterator[str]:
         yield f'{name}: the intervals resample {units}.{caution}'
     for name in findings.unlabelled:
         yield f'{name}: no labels, so no scores.'
+    if findings.evidence:
+        yield NOT_ACCURACY
     if any(len(group.runs) > 1 for group in findings.groups):
         yield '± is the standard deviation between seeds, which widens the intervals.'
     if any(len(group.runs) == 1 for group in findings.groups):

@@ -1,0 +1,3 @@
+"""For a detector that `--model` gives, whose architecture no preset changes."""
+
+_base_ = 'smoke.py'

@@ -1,0 +1,63 @@
+"""From groups of stored runs, and the data that they were scored on, to findings."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from mmnight.datasets.records import Records
+from mmnight.errors import UserError
+from mmnight.evaluation.comparison import compare
+from mmnight.evaluation.evidence import gather
+from mmnight.evaluation.findings import Findings, check_drops
+from mmnight.evaluation.late_labels import read_late_labels, with_late_scores
+from mmnight.evaluation.lineage import Group
+from mmnight.evaluation.protocols import domains_of, find_labels, moved_paths, require_one_protocol
+
+log = logging.getLogger(__name__)
+
+
+def find(
+    groups: list[Group],
+    source: str | Path | None,
+    targets: Sequence[str | Path],
+    target_val: str | Path | None = None,
+    max_drop: Mapping[str, float] | None = None,
+) -> Findings:
+    runs = [run for group in groups for run in group.runs]
+    names, paths = domains_of(runs), moved_paths(runs, source, targets)
+    scored = {name: own for name in names if (own := [r for g in groups if g.scored(name) for r in g.runs])}
+    seen = {name: own for name in names if (own := [r for g in groups if g.saw(name) for r in g.runs])} | scored
+    for name, own in seen.items():
+        require_one_protocol(own, name)
+    frames: dict[str, Records] = {name: find_labels(own, name, paths.get(name)) for name, own in seen.items()}
+    if target_val is not None:
+        if (name := names[-1]) in scored or name not in seen:
+            raise UserError('--target-val is for runs that held out frames with no labels. Use `mmnight test`.')
+        frames[name], left_out = read_late_labels(seen[name][0], name, frames[name], str(target_val))
+        groups = [with_late_scores(group, name, frames[name], left_out) for group in groups]
+    labelled = [name for name in names if any(group.scored(name) for group in groups)]
+    _require_comparable(groups, labelled, max_drop or {})
+
+    domains = {}
+    for name in labelled:
+        log.info('Resampling %s: %d images', name, len(frames[name]))
+        domains[name] = compare(groups, name, frames[name])
+    unlabelled = [name for name in names if name not in labelled]
+    looked_at = [name for name in unlabelled if name in frames and names[0] in domains]
+    evidence = [found for name in looked_at if (found := gather(name, frames[name], domains[names[0]]))]
+    checks = list(check_drops(domains.values(), max_drop or {}))
+    return Findings(groups, names[0], domains, unlabelled, checks, evidence)
+
+
+def _require_comparable(groups: list[Group], domains: list[str], max_drop: Mapping[str, float]) -> None:
+    """A limit must be one that every run can be held to: a run with no score would pass it unseen."""
+    baseline, *others = groups
+    if not any(baseline.scored(name) and other.scored(name) for name in domains for other in others):
+        raise UserError(f'No run has scores for a domain of the baseline, {baseline.name}. Give another baseline.')
+    for name, points in max_drop.items():
+        if name not in domains:
+            raise UserError(f"--max-drop names '{name}', and the scored domains are: {', '.join(domains)}.")
+        if lacking := [group.name for group in groups if not group.scored(name)]:
+            raise UserError(f'--max-drop cannot be checked: {lacking[0]} has no scores for {name}. Leave that run out.')
+        if not points >= 0:
+            raise UserError(f'--max-drop takes the points that {name} may lose, which cannot be {points}.')

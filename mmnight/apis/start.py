@@ -1,0 +1,54 @@
+"""The weights that a run starts from, and what their checkpoint says of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from mmnight.config.merging import Dict
+from mmnight.engine.checkpoints import open_checkpoint
+from mmnight.errors import UserError
+
+Heads = dict[str, tuple[str, ...]]  # each head's classes, by domain; the source's or the only one first
+
+
+@dataclass(frozen=True)
+class Start:
+    """The weights that a run loads. A parent that is not trained yet gives random ones, of the right shapes."""
+
+    path: Path
+    meta: Mapping[str, Any]
+    weights: Mapping[str, Tensor]
+
+    @classmethod
+    def open(cls, path: str | Path) -> 'Start':
+        checkpoint = open_checkpoint(path)
+        return cls(Path(path).expanduser(), checkpoint['meta'], checkpoint['state_dict'])
+
+    @property
+    def config(self) -> Dict | None:
+        """A stock checkpoint's config is Python text, and is never read."""
+        return self.meta['config'] if 'format_version' in self.meta else None
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        named = {key.lower(): value for key, value in self.meta.get('dataset_meta', {}).items()}.get('classes')
+        return tuple(named or self.meta.get('CLASSES') or ())
+
+    @property
+    def scored(self) -> dict[str, Dict]:
+        """The domains that its run was scored on."""
+        domains = self.config['val_dataloader']['dataset']['domains'] if self.config else ()
+        return {fields['name']: fields for fields in domains}
+
+    @property
+    def added_heads(self) -> Heads:
+        domains = self.config['model'].get('roi_head', {}).get('domains', ()) if self.config else ()
+        return {head['name']: tuple(head['classes']) for head in domains[1:]}
+
+    def with_classes(self, order: Sequence[str]) -> 'Start':
+        if len(set(order)) < len(order) or len(order) != len(self.classes or order):
+            raise UserError(f'class_order must name each output of {self.path} once: {", ".join(self.classes)}.')
+        return replace(self, meta={**self.meta, 'dataset_meta': dict(classes=order)})

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from mmnight.datasets.builder import RecordsBuilder
+from mmnight.evaluation.detections import Detections, to_xywh
+from mmnight.evaluation.evidence import alone
+from mmnight.evaluation.permutation import likely_order
+
+CLASSES = ('car', 'truck', 'person', 'sign')
+
+
+def scene(count=300):
+    rng, builder = np.random.default_rng(0), RecordsBuilder('coco', CLASSES)
+    for image in range(count):
+        builder.add_image(f'{image}.jpg')
+        builder.add_box(rng.choice(CLASSES, p=[0.6, 0.1, 0.15, 0.15]), [10, 10, 50, 50])
+    return builder.build()
+
+
+def found_as(truth, labels):
+    return Detections(truth.owners, np.asarray(labels), to_xywh(truth.boxes), np.linspace(0.9, 0.4, len(labels)))
+
+
+@pytest.mark.parametrize('order', [(0, 1, 2, 3), (0, 1, 3, 2), (2, 0, 3, 1)])
+def test_the_order_is_recovered_through_a_fifth_of_wrong_classes(order):
+    truth, rng = scene(), np.random.default_rng(1)
+    meant = np.where(rng.random(300) < 0.2, rng.integers(4, size=300), truth.labels)
+    expected = None if order == (0, 1, 2, 3) else tuple(CLASSES[label] for label in order)
+    assert likely_order(truth, found_as(truth, np.argsort(order)[meant])) == expected
+
+
+def test_a_weak_detector_or_a_few_boxes_raise_no_doubt():
+    truth, few = scene(), scene(15)
+    assert likely_order(truth, found_as(truth, np.where(truth.labels == 1, 0, truth.labels))) is None  # trucks as cars
+    assert likely_order(few, found_as(few, 3 - few.labels)) is None
+
+
+def test_boxes_disagree_where_class_or_place_differs():
+    truth = scene(3)
+    own = found_as(truth, [0, 1, 2])
+    other = Detections(
+        own.owners, np.array([0, 3, 2]), own.boxes + np.array([[3], [0], [30]]) * [1, 1, 0, 0], own.scores
+    )
+    assert alone(truth, own, other).tolist() == alone(truth, other, own).tolist() == [False, True, True]
