@@ -11,8 +11,9 @@ from mmnight.datasets.scenes import draw_scene
 from mmnight.deploy.detector import Detector
 from mmnight.deploy.onnx.check import Agreement, check
 from mmnight.deploy.onnx.graph import Graph
+from mmnight.deploy.onnx.routing import router_to_onnx
 from mmnight.deploy.onnx.tracing import to_bytes, to_onnx
-from mmnight.deploy.trained import Trained
+from mmnight.deploy.trained import Trained, router_for
 from mmnight.errors import UserError
 from mmnight.storage import new_file, write_bytes
 
@@ -23,7 +24,7 @@ _SHORTEST_SIDE = 32
 @dataclass(frozen=True)
 class Exported:
     path: Path
-    agreement: Agreement
+    agreement: Agreement | None  # None for a router, which has no boxes
 
 
 def export(
@@ -31,6 +32,7 @@ def export(
     out: str | Path,
     *,
     domain: str | None = None,
+    router: bool = False,
     shape: tuple[int, int] | None = None,
     nms: bool = True,
     min_score: float | None = None,
@@ -39,6 +41,7 @@ def export(
     """Write one domain's detector as ONNX, once ONNX Runtime has been seen to agree with PyTorch.
 
     Args:
+        router: Write what chooses between the checkpoint's domains, in place of a detector.
         shape: The width and height of the only frames that it takes. By default it takes any.
         nms: False returns the boxes before the threshold and the last NMS.
         min_score: By default the threshold that the model was scored with.
@@ -48,7 +51,15 @@ def export(
     if shape is not None and min(shape) < _SHORTEST_SIDE:
         raise UserError(f'--shape needs sides of {_SHORTEST_SIDE} pixels or more, not {shape[0]}x{shape[1]}.')
     images = [_frame(Path(image).expanduser(), shape) for image in check_on] or _scenes(shape)
-    trained = Trained.open(checkpoint, domain, min_score)
+    trained, *others = detectors = Trained.open(checkpoint, domain, min_score)
+    if router:
+        if not others:
+            raise UserError('--router needs a checkpoint with several domains, and no --domain.')
+        write_bytes(path, router_to_onnx(router_for(detectors, checkpoint), trained, images, shape is not None))
+        return Exported(path, None)
+    if others:
+        names = ', '.join(str(each.domain) for each in detectors)
+        raise UserError(f'{checkpoint} has a detector for each of {names}. Choose one with --domain, or give --router.')
     graph = Graph(trained, nms)
     model = to_onnx(graph, trained, images[0], fixed_shape=shape is not None)
     agreement = check(model, graph, Detector(checkpoint, domain=domain, precision='fp32', min_score=min_score), images)

@@ -12,6 +12,7 @@ from mmnight.evaluation.findings import Findings, check_drops
 from mmnight.evaluation.late_labels import read_late_labels, with_late_scores
 from mmnight.evaluation.lineage import Group
 from mmnight.evaluation.protocols import domains_of, find_labels, moved_paths, require_one_protocol
+from mmnight.evaluation.stages import stages_of
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ def find(
     looked_at = [name for name in unlabelled if name in frames and names[0] in domains]
     evidence = [found for name in looked_at if (found := gather(name, frames[name], domains[names[0]]))]
     checks = list(check_drops(domains.values(), max_drop or {}))
-    return Findings(groups, names[0], domains, unlabelled, checks, evidence)
+    return Findings(groups, names[0], domains, unlabelled, checks, evidence, stages_of(groups))
 
 
 def _require_comparable(groups: list[Group], domains: list[str], max_drop: Mapping[str, float]) -> None:

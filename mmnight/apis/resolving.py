@@ -10,7 +10,7 @@ from torch import nn
 import mmnight.plugin  # noqa: F401  (registers the parts that configs name)
 from mmnight.apis.start import Heads, Start
 from mmnight.config.anchors import with_anchors
-from mmnight.config.domains import chosen, domain, has_domain_heads, main_domain
+from mmnight.config.domains import chosen, domain, has_domain_heads, learners, main_domain
 from mmnight.config.merging import Dict
 from mmnight.config.pixels import follow_checkpoint
 from mmnight.config.recipe import Recipe
@@ -21,7 +21,7 @@ from mmnight.engine.config_checks import build_detector
 from mmnight.engine.machine import fit_to_machine
 from mmnight.engine.trial import require_trainable
 from mmnight.errors import UserError
-from mmnight.models.domain_heads import with_new_heads
+from mmnight.models.building import learning_domains, with_new_parts
 from mmnight.models.weights import require_fit
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,8 @@ def resolve(recipe: Recipe, start: Start | None, training: bool) -> tuple[Dict, 
         recipe = replace(recipe, values=_following(recipe.values, start.config['model'], start.scored))
     trained_model = start.config['model'] if start and start.config else None
     recipe = replace(recipe, values=with_anchors(recipe.values, trained_model, from_scratch=start is None))
+    if start is not None and not recipe.is_resolved:
+        recipe = _with_earlier_adapters(recipe, start)
     heads: Heads = {}
     if recipe.is_resolved:
         _require_same_classes(recipe, start)
@@ -56,11 +58,12 @@ def resolve(recipe: Recipe, start: Start | None, training: bool) -> tuple[Dict, 
         config['load_from'] = str(start.path)
         if start.config is None and not recipe.values.get('class_order'):
             config['train_cfg']['check_classes'] = True
-        weights, new = with_new_heads(detector, start.weights)
-        trained = [spec['name'] for spec in config['train_dataloader']['dataset']['domains']] if training else []
+        weights, new = with_new_parts(detector, start.weights)
+        trained = learning_domains(config) if training else []
         if untrained := [name for name in new if name not in trained]:
-            others = f' It has: {", ".join(start.added_heads)}.' if start.added_heads else ''
-            raise UserError(f"{start.path} has no head for the domain '{untrained[0]}'.{others}")
+            others = f' It has: {", ".join(known)}.' if (known := start.added_heads | start.adapters) else ''
+            part = 'adapter' if recipe.values.get('adapters') else 'head'
+            raise UserError(f"{start.path} has no {part} for the domain '{untrained[0]}'.{others}")
         require_fit(detector, weights, str(start.path))
     if recipe.flags.model and training:
         require_trainable(detector, recipe.flags.model)
@@ -76,13 +79,27 @@ def _following(values: Dict, trained_model: Dict, scored: Mapping[str, Dict]) ->
     return values
 
 
+def _with_earlier_adapters(recipe: Recipe, start: Start) -> Recipe:
+    """The start's adapters come along. One that is added from a target's labels leaves the source as it was, too."""
+    values = dict(recipe.values)
+    if values.get('adapters') and values['source']['name'] not in chosen(values, 'train_on'):
+        path = dict(path=values['source']['path']) if recipe.flags.source else {}
+        values['source'] = values['source'] | start.source | path
+    if start.adapters:
+        earlier = dict(source=values['source']['name'], domains=start.adapters, learning=None)
+        values['model'] = dict(values['model'], adapters=earlier)
+    return replace(recipe, values=values)
+
+
 def _with_earlier_domains(recipe: Recipe, start: Start | None) -> Recipe:
     """Score the start's other domains too, wherever their data still is, and train the targets that are new."""
     values, known = dict(recipe.values), start.added_heads if start else {}
     new = [name for name in values['targets'] if name not in known]
     values['train_on'] = (values['train_on'] == 'new' and new) or chosen(values, 'train_on')
     earlier = {name: fields for name, fields in (start.scored if start else {}).items() if name in known}
-    values['targets'] = earlier | values['targets']
+    values['targets'] = {name: own for name, own in earlier.items() if name not in values['targets']} | values[
+        'targets'
+    ]
     check_recipe(values)  # names from a checkpoint become file names too
 
     needed = {*chosen(values, 'train_on'), *(recipe.values['targets'] if recipe.flags.targets else ())}
@@ -103,8 +120,10 @@ def _domain_heads(values: Dict, start: Start | None, training: bool) -> Heads:
     source, known = values['source']['name'], start.added_heads if start else {}
     trained = chosen(values, 'train_on') if training else []
     heads = {source: (start and start.classes) or _data_classes(values, source, source in trained), **known}
-    for name in dict.fromkeys(trained + chosen(values, 'score_on')):
-        if name != source and (name in trained or name not in known or _has_labels(values, name)):
+    for name in dict.fromkeys(trained + chosen(values, 'score_on') + (learners(values) if training else [])):
+        if values.get('adapters') and name in learners(values) and name not in chosen(values, 'train_on'):
+            heads.setdefault(name, heads[source])  # it learns from the source's labels
+        elif name != source and (name in trained or name not in known or _has_labels(values, name)):
             heads[name] = _head_classes(values, name, name in trained, start, known.get(name, ()))
     return heads
 

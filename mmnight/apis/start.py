@@ -10,6 +10,7 @@ from torch import Tensor
 from mmnight.config.merging import Dict
 from mmnight.engine.checkpoints import open_checkpoint
 from mmnight.errors import UserError
+from mmnight.models.building import own_domains
 
 Heads = dict[str, tuple[str, ...]]  # each head's classes, by domain; the source's or the only one first
 
@@ -47,6 +48,21 @@ class Start:
     def added_heads(self) -> Heads:
         domains = self.config['model'].get('roi_head', {}).get('domains', ()) if self.config else ()
         return {head['name']: tuple(head['classes']) for head in domains[1:]}
+
+    @property
+    def adapters(self) -> dict[str, Any]:
+        """The ranks of each domain's."""
+        return (self.config['model'].get('adapters') or {}).get('domains', {}) if self.config else {}
+
+    @property
+    def source(self) -> Dict:
+        """The name of its first domain, and the fields with which that was scored, if it was."""
+        names = [*own_domains(self.config['model']), *self.scored] if self.config else []
+        return (
+            {key: value for key, value in self.scored.get(names[0], dict(name=names[0])).items() if key != 'split'}
+            if names
+            else {}
+        )
 
     def with_classes(self, order: Sequence[str]) -> 'Start':
         if len(set(order)) < len(order) or len(order) != len(self.classes or order):

@@ -37,6 +37,15 @@ def print_scores(domains: Mapping[str, Mapping[str, Any]]) -> None:
         )
     keys = ('images', *_SUMMARY)
     print_table(['domain', *keys], [[name, *(scores[key] for key in keys)] for name, scores in domains.items()])
+    if routed := {name: scores['routed'] for name, scores in domains.items() if 'routed' in scores}:
+        routes = list(dict.fromkeys([*routed, *(route for own in routed.values() for route in own['to'])]))
+        print_table(
+            ['routed', *(f'to {route}' for route in routes), 'AP', 'AP50'],
+            [
+                [name, *(own['to'].get(route, 0) for route in routes), own['AP'], own['AP50']]
+                for name, own in routed.items()
+            ],
+        )
 
 
 def print_inspection(report: Mapping[str, Any]) -> None:

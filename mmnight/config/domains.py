@@ -41,4 +41,18 @@ def domain(recipe: Dict, name: str, split: str) -> Dict:
 
 
 def has_domain_heads(recipe: Dict) -> bool:
-    return recipe['model'].get('roi_head', {}).get('type') == 'DomainHeadRoIHead'
+    return (recipe['model'] or {}).get('roi_head', {}).get('type') == 'DomainHeadRoIHead'
+
+
+def learners(recipe: Dict) -> list[str]:
+    """The domains whose own parts train. An adapter is the last target's, whichever labels it learns from."""
+    if not recipe.get('adapters'):
+        return chosen(recipe, 'train_on')
+    if not recipe['targets']:
+        raise UserError('An adapter belongs to a target, and this config has none. Give --target NAME=PATH.')
+    *_, last = recipe['targets']
+    if others := set(chosen(recipe, 'train_on')) - {last, recipe['source']['name']}:
+        raise UserError(
+            f'Adapters learn one domain at a time. Train {min(others)} first, and give its weights to --from.'
+        )
+    return [last]

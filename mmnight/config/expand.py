@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from mmnight.config import optimisation
-from mmnight.config.domains import chosen, domain, has_domain_heads
+from mmnight.config.domains import chosen, domain, has_domain_heads, learners
 from mmnight.config.merging import Dict, merged, nested_dicts
 from mmnight.config.schema import RECIPE_KEYS
 from mmnight.errors import UserError
@@ -44,6 +44,10 @@ def expand(recipe: Dict, heads: Mapping[str, Sequence[str]]) -> Dict:
             part['num_classes'] = len(classes[first])
     if has_domain_heads(recipe):
         config['model']['roi_head']['domains'] = [dict(name=name, classes=classes[name]) for name in classes]
+    if recipe.get('adapters'):
+        (learning,) = learners(recipe)
+        own = dict(source=recipe['source']['name'], domains={learning: recipe['adapters']}, learning=learning)
+        config['model']['adapters'] = merged(config['model'].get('adapters', {}), own)
     for key in ('dataloader', 'evaluator'):
         config[f'test_{key}'] = merged(config[f'val_{key}'], config.get(f'test_{key}') or {})
     return config
@@ -64,10 +68,10 @@ def _trained_domains(recipe: Dict) -> list[Dict]:
 
 
 def _unlabelled(recipe: Dict) -> Dict:
-    """The first target's training images."""
+    """The first target's training images, or those of the one whose adapter trains."""
     if not recipe['targets']:
         raise UserError("This config trains on a target domain's images, and has no target. Give --target.")
-    return domain(recipe, next(iter(recipe['targets'])), 'train')
+    return domain(recipe, next(iter(learners(recipe) if recipe.get('adapters') else recipe['targets'])), 'train')
 
 
 def _styles(recipe: Dict) -> Dict:

@@ -1,6 +1,6 @@
 """A recipe's `schedule`, `rates` and `stages`, as MMEngine's schedulers, constructor and hook."""
 
-from mmnight.config.domains import chosen, has_domain_heads
+from mmnight.config.domains import has_domain_heads, learners
 from mmnight.config.merging import Dict
 
 _WARMUP_FACTOR = 0.00066667  # YOLOF's: 1 / 1500
@@ -32,13 +32,17 @@ def per_layer_rates(recipe: Dict) -> Dict:
 
 
 def unfreeze_hooks(recipe: Dict) -> list[Dict]:
-    if not recipe.get('stages'):
-        return []
     stages = [
         dict(stage, train=[path for name in stage['train'] for path in _paths(recipe, name)])
-        for stage in recipe['stages']
+        for stage in stages_of(recipe)
     ]
-    return [dict(type='GradualUnfreezeHook', stages=stages)]
+    return [dict(type='GradualUnfreezeHook', stages=stages)] if stages else []
+
+
+def stages_of(recipe: Dict) -> list[Dict]:
+    """With `adapters`, by default nothing trains but what the new domain owns."""
+    own = [dict(train=['adapter', 'head'] if has_domain_heads(recipe) else ['adapter'])]
+    return recipe.get('stages') or (own if recipe.get('adapters') else [])
 
 
 def _rates(recipe: Dict) -> dict[str, tuple[float, float]]:
@@ -46,8 +50,10 @@ def _rates(recipe: Dict) -> dict[str, tuple[float, float]]:
 
 
 def _paths(recipe: Dict, name: str) -> list[str]:
-    """'head' stands for the RoI head of each domain that is trained. Any other name is a module path."""
+    """'head' stands for the RoI head of each domain that trains, and 'adapter' for its adapter. Others are paths."""
+    if recipe.get('adapters') and name.partition('.')[0] == 'adapter':
+        return [f'adapters.{learners(recipe)[0]}{name.removeprefix("adapter")}']
     if name != 'head' or not has_domain_heads(recipe):
         return [name]
     source = recipe['source']['name']
-    return ['roi_head.bbox_head' if d == source else f'roi_head.domain_heads.{d}' for d in chosen(recipe, 'train_on')]
+    return ['roi_head.bbox_head' if d == source else f'roi_head.domain_heads.{d}' for d in learners(recipe)]

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import NoReturn
 
+from mmnight.config.domains import has_domain_heads
 from mmnight.config.files import read_config
 from mmnight.config.merging import Dict, keys_in, merged, nested_dicts
 from mmnight.errors import UserError
@@ -28,7 +29,7 @@ def with_own_model(recipe: Dict, path: Path, scaled_down: bool) -> Dict:
     if pad:  # the teacher's views and the mosaics have other sizes, and pass through no pipeline
         divisor = model['data_preprocessor'].get('pad_size_divisor', 1)
         model['data_preprocessor']['pad_size_divisor'] = math.lcm(divisor, _DEEPEST_STRIDE)
-    if (recipe.get('model') or {}).get('roi_head', {}).get('type') == 'DomainHeadRoIHead':
+    if has_domain_heads(recipe):
         if model.get('roi_head', {}).get('type') != 'StandardRoIHead':
             _refuse(path, f'its {model["type"]} has no StandardRoIHead, and this config gives each domain one')
         model['roi_head']['type'] = 'DomainHeadRoIHead'

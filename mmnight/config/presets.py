@@ -4,6 +4,7 @@ import numpy as np
 
 from mmnight.config.files import SHIPPED, read_config
 from mmnight.config.merging import Dict, merged, nested_dicts
+from mmnight.config.optimisation import stages_of
 from mmnight.errors import UserError
 
 _ITERATION_KEYS = ('max_iters', 'val_interval', 'warmup', 'half_cycle', 'end_iter', 'window', 'memory')
@@ -53,7 +54,7 @@ def _shorten(recipe: Dict, scale: Dict) -> None:
 def _rate_factor(recipe: Dict, scale: Dict) -> float:
     if not recipe['schedule']['half_cycle']:
         return scale['rates']
-    paths = [path for stage in recipe.get('stages') or () for path in stage['train']] or ['backbone']
+    paths = [path for stage in stages_of(recipe) for path in stage['train']] or ['backbone']
     return scale['cyclical_rates']['with_backbone' if 'backbone' in {p.partition('.')[0] for p in paths} else 'without']
 
 

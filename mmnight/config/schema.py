@@ -76,6 +76,7 @@ class _Recipe(Struct):
     self_training: dict[str, Any] = {}
     translated: str | None = None
     enhanced: str | None = None
+    adapters: dict[str, _Size | None] | None = None
     rates: dict[str, tuple[float, float]] = {}
     stages: tuple[_Stage, ...] | None = None
 

@@ -10,7 +10,15 @@ from mmnight.errors import UserError, suggestion
 # Plain keys that a config need not have.
 _OPTIONAL_KEYS = (
     *('activation_checkpointing', 'compile', 'custom_hooks', 'efficient_conv_bn_eval', 'experiment_name'),
-    *('class_order', 'find_unused_parameters', 'param_scheduler', 'test_dataloader', 'val_evaluator', 'work_dir'),
+    *(
+        'adapters',
+        'class_order',
+        'find_unused_parameters',
+        'param_scheduler',
+        'test_dataloader',
+        'val_evaluator',
+        'work_dir',
+    ),
 )
 # MMEngine and MMDetection read these dicts key by key, and pass over any that they do not know.
 _OPEN_DICTS = re.compile(r'model\.(train|test)_cfg(\.rpn|\.rcnn|\.rpn_proposal)?|auto_scale_lr|env_cfg|default_hooks')

@@ -13,12 +13,13 @@ import torch
 from numpy.typing import NDArray
 
 from mmnight.datasets.images import Pixels, read_image
-from mmnight.deploy.trained import Trained
+from mmnight.deploy.trained import Trained, router_for
 from mmnight.engine.machine import tune_process
 from mmnight.engine.placing import placed
 from mmnight.engine.precision import autocast, choose_precision
 from mmnight.errors import UserError
 from mmnight.evaluation.detections import to_xywh
+from mmnight.methods.routing import Steady
 from mmnight.models.fast.folding import fold_norms_for_good
 from mmnight.visualization.drawing import LEAST_SCORE_DRAWN, draw_detections
 
@@ -34,6 +35,7 @@ class Prediction:
     scores: NDArray[np.float32]  # (N,)
     labels: NDArray[np.int64]  # (N,) into classes
     classes: tuple[str, ...]
+    domain: str | None = None  # the one that was given, or that routing chose
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -54,7 +56,7 @@ class Detector:
         print(found.names, found.boxes, found.scores)
 
     Args:
-        domain: Whose head to use, if the checkpoint has several.
+        domain: Whose detector to use, if the checkpoint has several. By default each image is routed to one.
         precision: `auto`, `fp32`, `bf16` or `fp16`.
         min_score: By default the threshold that the model was scored with.
         batch_size: By default the one that it was scored with.
@@ -73,23 +75,31 @@ class Detector:
             raise UserError(f'--batch-size must be 1 or more, not {batch_size}.')
         self.precision = choose_precision(precision)
         tune_process()
-        trained = Trained.open(checkpoint, domain, min_score)
-        self.domain, self.classes = trained.domain, trained.classes
-        self.batch_size = batch_size or trained.batch_size
-        self._pipeline, self._min_score = trained.pipeline, min_score
-        self._model = placed(trained.model)
-        fold_norms_for_good(self._model)
+        detectors = Trained.open(checkpoint, domain, min_score)
+        first, self._models = detectors[0], {trained.domain: placed(trained.model) for trained in detectors}
+        self._router = router_for(detectors, checkpoint) if len(detectors) > 1 else None
+        for model in self._models.values():
+            fold_norms_for_good(model)
+        self.domain = None if self._router else first.domain
+        self.domains = {trained.domain: trained.classes for trained in detectors}
+        self.classes = first.classes
+        self.batch_size = batch_size or first.batch_size
+        self._pipeline, self._min_score = first.pipeline, min_score
 
     def __call__(self, image: Image) -> Prediction:
-        return self._predict([self.prepare(image)])[0]
+        sample = self.prepare(image)
+        return self._predict([sample], self._choose(sample))[0]
 
-    def stream(self, images: Iterable[Image]) -> Iterator[Prediction]:
-        """Each image's prediction, in order. It holds two batches at a time, so `images` may be endless."""
-        return (prediction for _, prediction in self.stream_keyed((None, image) for image in images))
+    def stream(self, images: Iterable[Image], patience: int = 1) -> Iterator[Prediction]:
+        """Each image's prediction, in order. It holds two batches at a time, so `images` may be endless.
 
-    def stream_keyed(self, images: Iterable[tuple[Key, Image]]) -> Iterator[tuple[Key, Prediction]]:
+        For a video, give about a second's frames as `patience`: routing needs so many to change the domain.
+        """
+        return (prediction for _, prediction in self.stream_keyed(((None, image) for image in images), patience))
+
+    def stream_keyed(self, images: Iterable[tuple[Key, Image]], patience: int = 1) -> Iterator[tuple[Key, Prediction]]:
         """The same for (key, image) pairs. A thread reads the next batch while the model works on this one."""
-        prepared = ((key, self.prepare(image)) for key, image in images)
+        prepared, steady = ((key, self.prepare(image)) for key, image in images), Steady[str | None](patience)
 
         def next_batch() -> list[tuple[Key, dict[str, Any]]]:
             return list(itertools.islice(prepared, self.batch_size))
@@ -98,27 +108,32 @@ class Detector:
             coming = reader.submit(next_batch)
             while batch := coming.result():
                 coming = reader.submit(next_batch)
+                routed = [(key, sample, steady.follow(self._choose(sample))) for key, sample in batch]
                 # Padding changes detections, so only images of one shape go through together.
-                for _, alike in itertools.groupby(batch, key=lambda item: item[1]['inputs'].shape):
-                    keys, samples = zip(*alike, strict=True)
-                    yield from zip(keys, self._predict(samples), strict=True)
+                for (_, domain), alike in itertools.groupby(
+                    routed, key=lambda item: (item[1]['inputs'].shape, item[2])
+                ):
+                    keys, samples, _ = zip(*alike, strict=True)
+                    yield from zip(keys, self._predict(samples, domain), strict=True)
 
     def prepare(self, image: Image) -> dict[str, Any]:
         """What the test pipeline makes of an image: MMDetection's `inputs` and `data_samples`."""
         pixels = _pixels(image)
-        sample = self._pipeline(dict(img=pixels, img_shape=pixels.shape[:2], ori_shape=pixels.shape[:2]))
-        if self.domain is not None:
-            sample['data_samples'].set_metainfo(dict(domain=self.domain))
-        return sample
+        return self._pipeline(dict(img=pixels, img_shape=pixels.shape[:2], ori_shape=pixels.shape[:2]))
 
-    def _predict(self, samples: Sequence[dict[str, Any]]) -> list[Prediction]:
+    def _choose(self, sample: dict[str, Any]) -> str | None:
+        return self._router.choose(sample['inputs']) if self._router else self.domain
+
+    def _predict(self, samples: Sequence[dict[str, Any]], domain: str | None) -> list[Prediction]:
         batch = {key: [sample[key] for sample in samples] for key in ('inputs', 'data_samples')}
+        for sample in batch['data_samples'] if domain is not None else ():
+            sample.set_metainfo(dict(domain=domain))
         with torch.no_grad(), autocast(self.precision):
-            found = [output.pred_instances for output in self._model.test_step(batch)]
+            found = [output.pred_instances for output in self._models[domain].test_step(batch)]
         if self._min_score:  # FCOS lowers its scores after its own threshold
             found = [each[each.scores > self._min_score] for each in found]
         found = [each.cpu().numpy() for each in found]
-        return [Prediction(each.bboxes, each.scores, each.labels, self.classes) for each in found]
+        return [Prediction(each.bboxes, each.scores, each.labels, self.domains[domain], domain) for each in found]
 
 
 def _pixels(image: Image) -> Pixels:

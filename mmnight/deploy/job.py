@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from mmnight.progress import progress_bar
 from mmnight.storage import first_free
 from mmnight.visualization.files import save_picture, video_file
 
+_LEAST_PATIENCE = 3  # frames; otherwise those of one second
 log = logging.getLogger(__name__)
 
 
@@ -25,6 +27,7 @@ class Detected:
     out: Path
     frames: int = 0
     boxes: int = 0
+    domains: Counter[str | None] = field(default_factory=Counter)  # the frames that went to each
     unreadable: list[Path] = field(default_factory=list)
 
 
@@ -75,7 +78,8 @@ class Job:
             results_file(self.done.out / f'{name}.json') as add_results,
             video_file(drawn, video.fps / self.stride) as add_frame,
         ):
-            for (number, image), found in self.detector.stream_keyed((item, item[1]) for item in readable()):
+            patience = max(_LEAST_PATIENCE, round(video.fps / self.stride))
+            for (number, image), found in self.detector.stream_keyed(((i, i[1]) for i in readable()), patience):
                 add_results(number, f'{PurePosixPath(name).with_suffix("")}/{number:06d}.jpg', found)
                 if self.drawn_from is not None:
                     add_frame(found.draw(image, self.drawn_from))
@@ -89,6 +93,7 @@ class Job:
     def _count(self, found: Prediction, advance: Callable[[], None]) -> None:
         self.done.frames += 1
         self.done.boxes += len(found)
+        self.done.domains[found.domain] += 1
         advance()
 
     def _report(self, path: Path, error: UserError) -> None:

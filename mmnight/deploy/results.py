@@ -22,7 +22,8 @@ def results_file(path: Path) -> Iterator[Callable[[int, str, Prediction], None]]
         name = name.encode(errors='backslashreplace').decode()  # a file's name need not be UTF-8
         columns = found.labels.tolist(), to_xywh(found.boxes).tolist(), found.scores.tolist()
         lines = [
-            b'\n' + msgspec.json.encode(CocoResult(image_id, label + 1, box, score, name, found.classes[label]))
+            b'\n'
+            + msgspec.json.encode(CocoResult(image_id, label + 1, box, score, name, found.classes[label], found.domain))
             for label, box, score in zip(*columns, strict=True)
         ]
         if lines:

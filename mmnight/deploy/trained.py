@@ -1,11 +1,10 @@
-"""One domain's detector, rebuilt from `model.pth`."""
+"""Each domain's detector, rebuilt from `model.pth`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mmdet.registry import MODELS
 from mmengine.config import ConfigDict
 from mmengine.dataset import Compose
 from mmengine.model import revert_sync_batchnorm
@@ -14,29 +13,40 @@ from mmengine.registry import DefaultScope
 from mmnight.deploy.untrusted import SCOPE, require_registered
 from mmnight.engine.checkpoints import open_checkpoint
 from mmnight.errors import UserError, suggestion
+from mmnight.models.adapters import fold_adapter
+from mmnight.models.building import build_model, own_domains
 from mmnight.models.pretrained import split_pretrained
+from mmnight.models.router import Router, Statistics
 from mmnight.models.weights import load_weights
 
 
 @dataclass(frozen=True)
 class Trained:
-    model: Any  # an MMDetection detector, on the CPU and in eval mode
+    model: Any  # an MMDetection detector, on the CPU and in eval mode, with any adapter folded in
     pipeline: Compose  # the test pipeline, after decoding
     domain: str | None  # None where one head serves every domain
     classes: tuple[str, ...]
     batch_size: int  # as it was scored
     min_score: float | None  # if one was asked for
+    statistics: Mapping[str, Statistics]  # of every domain
 
     @classmethod
-    def open(cls, path: str | Path, domain: str | None = None, min_score: float | None = None) -> 'Trained':
-        """`min_score` replaces the threshold that it was scored with."""
+    def open(cls, path: str | Path, domain: str | None = None, min_score: float | None = None) -> list['Trained']:
+        """That domain's detector or, with none, each one's. `min_score` replaces the threshold of its scoring."""
         if min_score is not None and not 0 <= min_score <= 1:
             raise UserError(f'--min-score must be from 0 to 1, not {min_score}.')
         checkpoint = open_checkpoint(path)
-        meta = checkpoint['meta']
-        if 'format_version' not in meta:
+        if 'format_version' not in checkpoint['meta']:
             raise UserError(f'{path} was not written by mmnight, so it holds no config as data. Give a model.pth.')
-        domain = _chosen_domain(meta, domain, path)
+        return [
+            cls._build(checkpoint, path, name, min_score) for name in _chosen_domains(checkpoint['meta'], domain, path)
+        ]
+
+    @classmethod
+    def _build(
+        cls, checkpoint: Mapping[str, Any], path: str | Path, domain: str | None, min_score: float | None
+    ) -> 'Trained':
+        meta = checkpoint['meta']
         loader = meta['config']['test_dataloader']
         settings, _ = split_pretrained(meta['config']['model'])
         steps = [step for step in loader['dataset']['pipeline'] if not str(step['type']).startswith('Load')]
@@ -46,10 +56,13 @@ class Trained:
         if min_score is not None:
             final_stage(config.test_cfg).score_thr = min_score
         with DefaultScope.overwrite_default_scope(SCOPE):
-            model, pipeline = revert_sync_batchnorm(MODELS.build(config)), Compose(steps)
+            model, pipeline = revert_sync_batchnorm(build_model(config)), Compose(steps)
         load_weights(model, checkpoint['state_dict'], str(path))
+        fold_adapter(model, domain)
         classes = meta['domains'].get(domain, meta['classes'])
-        return cls(model.eval(), pipeline, domain, tuple(classes), loader['batch_size'], min_score)
+        return cls(
+            model.eval(), pipeline, domain, tuple(classes), loader['batch_size'], min_score, meta.get('routing', {})
+        )
 
 
 def final_stage(test_cfg: ConfigDict) -> ConfigDict:
@@ -57,12 +70,20 @@ def final_stage(test_cfg: ConfigDict) -> ConfigDict:
     return test_cfg.get('rcnn', test_cfg)
 
 
-def _chosen_domain(meta: Mapping[str, Any], asked: str | None, path: str | Path) -> str | None:
-    roi_head, known = meta['config']['model'].get('roi_head', {}), meta['domains']
-    heads = [head['name'] for head in roi_head.get('domains', ())]
-    domain = asked or roi_head.get('default_domain')
-    if domain is None and len(heads) > 1:
-        raise UserError(f'{path} has a head for each of {", ".join(heads)}. Choose one with --domain.')
+def router_for(detectors: Sequence[Trained], path: str | Path) -> Router:
+    """The first detector must be on its device, and its layers not yet folded."""
+    names = [str(trained.domain) for trained in detectors]
+    if (router := Router.of(detectors[0].model, names, detectors[0].statistics)) is None:
+        raise UserError(
+            f'{path} has a detector for each of {", ".join(names)}, and not the statistics of all that routing needs. '
+            'Choose one with --domain.'
+        )
+    return router
+
+
+def _chosen_domains(meta: Mapping[str, Any], asked: str | None, path: str | Path) -> Sequence[str | None]:
+    model, known = meta['config']['model'], meta['domains']
+    domain = asked or model.get('roi_head', {}).get('default_domain')
     if domain is not None and domain not in known:
         raise UserError(f"{path} has no domain '{domain}', but {', '.join(known)}.{suggestion(domain, known)}")
-    return domain
+    return own_domains(model) if domain is None and len(own_domains(model)) > 1 else [domain]

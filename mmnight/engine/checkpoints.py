@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from mmnight import __version__
 from mmnight.datasets.frames import classes_of
 from mmnight.errors import UserError
+from mmnight.models.building import own_domains
 from mmnight.models.weights import read_checkpoint
 from mmnight.storage import atomic_file
 
@@ -21,26 +22,26 @@ FORMAT_VERSION = 1
 
 
 def meta_of(config: Mapping[str, Any]) -> dict[str, Any]:
-    """`classes` are the source's, and `domains` gives those of each domain that has a head or is scored."""
+    """`classes` are the source's, and `domains` gives those of each domain that has parts of its own or is scored."""
     scored = config['val_dataloader']['dataset']
     metainfo = scored['metainfo']
-    heads = config['model'].get('roi_head', {}).get('domains', ())
+    names = [*own_domains(config['model']), *(domain['name'] for domain in scored['domains'])]
     return {
         'format_version': FORMAT_VERSION,
         'mmnight_version': __version__,
         'config': config,
-        'domains': {d['name']: list(classes_of(d['name'], metainfo)) for d in (*heads, *scored['domains'])},
+        'domains': {name: list(classes_of(name, metainfo)) for name in names},
         'classes': list(metainfo['classes']),
         'dataset_meta': {'classes': list(metainfo['classes'])},  # where MMDetection looks
     }
 
 
 def detector_checkpoint(
-    detector: nn.Module, config: Mapping[str, Any], start_scores: Mapping[str, Any]
+    detector: nn.Module, config: Mapping[str, Any], start_scores: Mapping[str, Any], routing: Mapping[str, Any]
 ) -> dict[str, Any]:
     """What `model.pth` holds. A resume checkpoint adds to it."""
     weights: dict[str, Tensor] = {name: tensor.cpu().contiguous() for name, tensor in detector.state_dict().items()}
-    return {'meta': {**meta_of(config), 'start_scores': start_scores}, 'state_dict': weights}
+    return {'meta': {**meta_of(config), 'start_scores': start_scores, 'routing': routing}, 'state_dict': weights}
 
 
 def save_checkpoint(checkpoint: Mapping[str, Any], path: Path) -> None:

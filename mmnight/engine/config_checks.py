@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from mmdet.registry import HOOKS, LOOPS, MODELS, PARAM_SCHEDULERS, TRANSFORMS
+from mmdet.registry import HOOKS, LOOPS, PARAM_SCHEDULERS, TRANSFORMS
 from mmengine.config import ConfigDict
 from mmengine.logging import MMLogger
 from mmengine.optim import build_optim_wrapper
@@ -19,7 +19,7 @@ from mmnight.config.merging import Dict, keys_in
 from mmnight.engine.hooks.stateful import StatefulHook
 from mmnight.engine.ranks import own_share
 from mmnight.errors import UserError, key_suggestion
-from mmnight.models.pretrained import split_pretrained
+from mmnight.models.building import build_model
 
 
 def build_detector(plain: Dict) -> nn.Module:
@@ -27,7 +27,7 @@ def build_detector(plain: Dict) -> nn.Module:
     config = ConfigDict(copy.deepcopy(plain))
     _check_loader(config, 'val_dataloader')
     with _building(config, 'model'):
-        return MODELS.build(ConfigDict(split_pretrained(config.model)[0]))
+        return build_model(config.model)
 
 
 def check_training(plain: Dict, detector: nn.Module) -> None:

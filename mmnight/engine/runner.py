@@ -19,6 +19,7 @@ from torch import nn
 from mmnight.config.files import allow_imports_from_here
 from mmnight.config.text import PlainConfig
 from mmnight.engine.checkpoints import detector_checkpoint, open_checkpoint, resume_checkpoints, save_checkpoint
+from mmnight.engine.domain_looks import updated_statistics
 from mmnight.engine.failures import require_finite
 from mmnight.engine.identity import run_length
 from mmnight.engine.placing import placed
@@ -26,9 +27,11 @@ from mmnight.engine.precision import default_device
 from mmnight.engine.ranks import on_first_rank
 from mmnight.engine.replicas import detector_of, replicated
 from mmnight.evaluation.metric import DomainMetric
-from mmnight.models.domain_heads import DomainHeadRoIHead, with_new_heads
+from mmnight.models.building import build_model, learning_domains, own_domains, with_new_parts
+from mmnight.models.domain_heads import DomainHeadRoIHead
 from mmnight.models.fast.folding import fold_norms
 from mmnight.models.pretrained import load_pretrained, split_pretrained
+from mmnight.models.router import Router, Statistics
 from mmnight.models.weights import load_weights
 from mmnight.storage import write_bytes
 
@@ -42,6 +45,7 @@ class DomainRunner(Runner):
     def __init__(self, **kwargs: Any) -> None:
         # Loggers and scopes are global by name, and MMEngine's names repeat when two runs start within a second.
         name = '_'.join(filter(None, [kwargs.get('experiment_name'), uuid.uuid4().hex[:4]]))
+        self._statistics: dict[str, Statistics] = {}
         launcher = 'pytorch' if dist.get_world_size() > 1 else 'none'
         super().__init__(**dict(kwargs, experiment_name=name, launcher=launcher))
 
@@ -61,8 +65,7 @@ class DomainRunner(Runner):
         write_bytes(Path(self.work_dir, 'config.py'), self.cfg.pretty_text.encode())
 
     def build_model(self, model: Mapping[str, Any]) -> nn.Module:
-        model, self._pretrained = split_pretrained(model)
-        detector = super().build_model(model)
+        self._pretrained, detector = split_pretrained(model)[1], build_model(model)
         synced = self.distributed and default_device() == 'cuda'
         detector = nn.SyncBatchNorm.convert_sync_batchnorm(detector) if synced else revert_sync_batchnorm(detector)
         if not self.cfg.get('efficient_conv_bn_eval'):  # MMEngine's way to the same end
@@ -70,8 +73,8 @@ class DomainRunner(Runner):
         return placed(detector)
 
     def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:
-        head, trained = getattr(model, 'roi_head', None), self.cfg.train_dataloader.dataset.domains
-        may_idle = isinstance(head, DomainHeadRoIHead) and head.may_idle([domain['name'] for domain in trained])
+        head = getattr(model, 'roi_head', None)
+        may_idle = isinstance(head, DomainHeadRoIHead) and head.may_idle(learning_domains(self.cfg))
         return replicated(model, find_unused_parameters=self.cfg.get('find_unused_parameters', may_idle))
 
     def scale_lr(self, optim_wrapper: Any, auto_scale_lr: Mapping[str, Any] | None = None) -> None:
@@ -96,8 +99,9 @@ class DomainRunner(Runner):
         checkpoint = open_checkpoint(filename)
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
         detector = detector_of(self)
-        load_weights(detector, with_new_heads(detector, checkpoint['state_dict'])[0], filename)
+        load_weights(detector, with_new_parts(detector, checkpoint['state_dict'])[0], filename)
         self.metric.start = checkpoint['meta'].get('start_scores', {})
+        self._statistics = checkpoint['meta'].get('routing', {})
         return checkpoint
 
     def resume(self, filename: str) -> None:
@@ -134,6 +138,14 @@ class DomainRunner(Runner):
         on_first_rank(lambda: self.metric.save(Path(self.work_dir)))
         return logged
 
+    def take_statistics(self) -> None:
+        """Of the domains that were trained, for routing. They are saved with the weights."""
+        arguments = detector_of(self), self.cfg, self.val_dataloader.dataset.pipeline, self._statistics
+        self._statistics = on_first_rank(lambda: updated_statistics(*arguments))
+
+    def router(self) -> Router | None:
+        return Router.of(detector_of(self), own_domains(self.cfg.model), self._statistics)
+
     @property
     def metric(self) -> DomainMetric:
         return self.val_evaluator.metrics[0]
@@ -148,7 +160,7 @@ class DomainRunner(Runner):
         saved |= {key: value for key, value in self.optim_wrapper.state_dict().items() if 'param_' in key}
 
     def _detector_checkpoint(self) -> dict[str, Any]:
-        return detector_checkpoint(detector_of(self), self.cfg.to_dict(), self.metric.start)
+        return detector_checkpoint(detector_of(self), self.cfg.to_dict(), self.metric.start, self._statistics)
 
 
 def build_runner(config: Mapping[str, Any]) -> DomainRunner:

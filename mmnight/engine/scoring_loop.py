@@ -1,13 +1,15 @@
 """The scoring loop."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
+from mmdet.structures import DetDataSample
 from mmengine import dist
 from mmengine.registry import LOOPS
 from mmengine.runner import ValLoop
+from torch import Tensor
 
 from mmnight.engine.precision import autocast, choose_precision
 from mmnight.engine.ranks import on_first_rank
@@ -21,6 +23,8 @@ class ScoringLoop(ValLoop):
 
     Images go through together only if they share a domain and a shape. Padding changes detections, so a frame's
     would otherwise depend on its neighbours. Rounding depends on the batch too, so ranks take turns at whole ones.
+
+    Where the detector can route, an image that is sent to another domain than its own goes through that one too.
     """
 
     def __init__(self, runner: DomainRunner, dataloader: Mapping[str, Any], evaluator: Any, **kwargs: Any) -> None:
@@ -32,6 +36,7 @@ class ScoringLoop(ValLoop):
         self.runner.call_hook('before_val')
         self.runner.call_hook('before_val_epoch')
         self.runner.model.eval()
+        self.router = self.runner.router()
         own = []  # for each batch, what each metric kept of it
         for index, batch in enumerate(self.dataloader):
             self.run_iter(index, batch)
@@ -47,14 +52,26 @@ class ScoringLoop(ValLoop):
     @torch.no_grad()
     def run_iter(self, idx: int, data_batch: Any) -> None:
         self.runner.call_hook('before_val_iter', batch_idx=idx, data_batch=data_batch)
-        frames = zip(data_batch['inputs'], data_batch['data_samples'], strict=True)
+        outputs = self._predict(zip(data_batch['inputs'], data_batch['data_samples'], strict=True))
+        if self.router is not None:
+            for pixels, output in zip(data_batch['inputs'], outputs, strict=True):
+                self._add_routed(self.router.choose(pixels), pixels, output)
+        self.evaluator.process(data_samples=outputs, data_batch=data_batch)
+        self.runner.call_hook('after_val_iter', batch_idx=idx, data_batch=data_batch, outputs=outputs)
+
+    def _predict(self, frames: Iterable[tuple[Tensor, DetDataSample]]) -> list[DetDataSample]:
         outputs = []
         for _, alike in itertools.groupby(frames, key=lambda frame: (frame[0].shape, frame[1].domain)):
             inputs, samples = map(list, zip(*alike, strict=True))
             with autocast(choose_precision(self.runner.cfg.optim_wrapper.precision)):
                 outputs += self.runner.model.val_step(dict(inputs=inputs, data_samples=samples))
-        self.evaluator.process(data_samples=outputs, data_batch=data_batch)
-        self.runner.call_hook('after_val_iter', batch_idx=idx, data_batch=data_batch, outputs=outputs)
+        return outputs
+
+    def _add_routed(self, route: str, pixels: Tensor, output: DetDataSample) -> None:
+        output.set_metainfo(dict(route=route))
+        if route != output.domain:
+            (routed,) = self._predict([(pixels, DetDataSample(metainfo=dict(output.metainfo, domain=route)))])
+            output.routed_instances = routed.pred_instances
 
     def _evaluate(self, batches: list[list[list[Any]]]) -> dict[str, float]:
         for place, metric in enumerate(self.evaluator.metrics):

@@ -86,6 +86,7 @@ class TrainLoop(BaseLoop):
                 if self.iter < self.max_iters:
                     self.runner.val_loop.run()
         self.runner.call_hook('after_train_epoch')
+        self.runner.take_statistics()
         self.runner.val_loop.run()
         self.runner.call_hook('after_train')
         return self.runner.model

@@ -13,7 +13,7 @@ from mmnight.datasets.records import Records
 from mmnight.storage import write_bytes
 
 
-class CocoResult(msgspec.Struct, gc=False):
+class CocoResult(msgspec.Struct, gc=False, omit_defaults=True):
     """One entry of a COCO results file. The two names let it be scored against labels that have no ids."""
 
     image_id: int | str | None = None
@@ -22,6 +22,7 @@ class CocoResult(msgspec.Struct, gc=False):
     score: float | None = None
     file_name: str | None = None
     category_name: str | None = None
+    domain: Any = None  # whose detector found it
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mmnight.evaluation.comparison import Comparison
 from mmnight.evaluation.evidence import Evidence
 from mmnight.evaluation.lineage import Group
+from mmnight.evaluation.stages import Stages
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Findings:
     unlabelled: list[str]  # the domains that no run has scores for
     checks: list[DropCheck]
     evidence: list[Evidence]  # on those of them that had frames held out
+    stages: Stages | None
 
     @property
     def passed(self) -> bool:

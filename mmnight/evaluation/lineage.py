@@ -45,6 +45,14 @@ def group_runs(runs: Sequence[StoredRun]) -> list[Group]:
     return groups if len(groups) > 1 else [_starting_weights(groups[0]), *groups]
 
 
+def ancestry(run: StoredRun) -> list[StoredRun]:
+    """The runs that led to this one and are still there, first to last, and then itself."""
+    chain = [run]
+    while (parent := _parent(chain[0])) and not any(parent.path.samefile(later.path) for later in chain):
+        chain.insert(0, parent)
+    return chain
+
+
 def _group(runs: list[StoredRun], by_path: bool) -> Group:
     name = str(runs[0].path) if by_path else runs[0].name
     if len(runs) > 1:

@@ -1,7 +1,9 @@
 """The MMEngine metric that scores each domain of a `DomainDataset` apart."""
 
 import itertools
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,23 @@ from mmengine.logging import print_log
 from mmengine.registry import METRICS
 
 from mmnight.datasets.domains import Domain
-from mmnight.datasets.frames import load_frames
+from mmnight.datasets.frames import classes_of, load_frames
+from mmnight.datasets.names import match_classes
 from mmnight.datasets.records import Records
 from mmnight.evaluation.detections import Detections, rows_of
 from mmnight.evaluation.forgetting import describe_changes
 from mmnight.evaluation.permutation import describe_order, likely_order
 from mmnight.evaluation.scores import score
 from mmnight.storage import write_json
+
+
+@dataclass(frozen=True)
+class _Result:
+    domain: str
+    image: int
+    rows: np.ndarray
+    route: str | None  # the domain that routing chose
+    routed_rows: np.ndarray  # what was found there
 
 
 @METRICS.register_module()
@@ -33,18 +45,24 @@ class DomainMetric(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
-            rows = rows_of(sample['img_id'], sample['pred_instances'])
-            self.results.append((sample['domain'], sample['img_id'], rows))
+            rows = routed = rows_of(sample['img_id'], sample['pred_instances'])
+            if 'routed_instances' in sample:
+                routed = self._renamed(
+                    rows_of(sample['img_id'], sample['routed_instances']), sample['route'], sample['domain']
+                )
+            self.results.append(_Result(sample['domain'], sample['img_id'], rows, sample.get('route'), routed))
 
-    def compute_metrics(self, results: list[tuple[str, int, np.ndarray]]) -> dict[str, float]:
+    def compute_metrics(self, results: list[_Result]) -> dict[str, float]:
         for domain in self.domains:
             truth, _ = load_frames(domain, self.dataset_meta)
-            found = {image: rows for name, image, rows in results if name == domain.name}
-            ran = np.isin(np.arange(len(truth)), list(found))
-            rows = np.vstack([np.zeros((0, 7)), *found.values()])
-            rows[:, 0] = (np.cumsum(ran) - 1)[rows[:, 0].astype(int)]
-            self.detections[domain.name] = truth.keep_images(ran), Detections.from_rows(rows)
+            own = {result.image: result for result in results if result.domain == domain.name}.values()
+            ran = np.isin(np.arange(len(truth)), [result.image for result in own])
+            truth = truth.keep_images(ran)
+            self.detections[domain.name] = truth, _joined([result.rows for result in own], ran)
             self.metrics[domain.name] = score(*self.detections[domain.name], domain.split)
+            if routes := Counter(result.route for result in own if result.route):
+                scores = score(truth, _joined([result.routed_rows for result in own], ran), domain.split)
+                self.metrics[domain.name]['routed'] = dict(AP=scores['AP'], AP50=scores['AP50'], to=dict(routes))
         for line in describe_changes(self.start, self.metrics):
             print_log(line, 'current')
         return {
@@ -66,3 +84,17 @@ class DomainMetric(BaseMetric):
         for name, (truth, detections) in self.detections.items():
             detections.save(folder / 'predictions' / f'{name}.json', truth)
         write_json(folder / 'metrics.json', self.metrics)
+
+    def _renamed(self, rows: np.ndarray, route: str, domain: str) -> np.ndarray:
+        """Under the classes of the image's own domain, by name. Those that it lacks are dropped."""
+        theirs, own = (classes_of(name, self.dataset_meta) for name in (route, domain))
+        matches = match_classes(theirs, own)
+        rows[:, 1] = np.take([own.index(matches[c]) if c in matches else -1 for c in theirs], rows[:, 1].astype(int))
+        return rows[rows[:, 1] >= 0]
+
+
+def _joined(tables: Sequence[np.ndarray], ran: np.ndarray) -> Detections:
+    """With the images numbered among those that ran."""
+    rows = np.vstack([np.zeros((0, 7)), *tables])
+    rows[:, 0] = (np.cumsum(ran) - 1)[rows[:, 0].astype(int)]
+    return Detections.from_rows(rows)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mmnight.config.merging import nested_dicts
 from mmnight.datasets.domains import Domain
 from mmnight.datasets.readers.base import read_json
 from mmnight.datasets.records import Records
@@ -15,13 +16,14 @@ from mmnight.evaluation.detections import Detections
 from mmnight.evaluation.predictions import read_predictions
 
 _CONFIG_KEYS = ('val_dataloader', 'load_from', 'work_dir')
+_TRAINING_KEYS = ('train_dataloader', 'custom_hooks')
 
 
 @dataclass(frozen=True)
 class StoredRun:
     path: Path
     metrics: dict[str, dict[str, Any]]
-    config: dict[str, Any]  # only `_CONFIG_KEYS`
+    config: dict[str, Any]  # only `_CONFIG_KEYS`, and any `_TRAINING_KEYS`
     identity: dict[str, Any] | None  # None for scores that no training led to
     left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by domain, predicted frames that do not count
 
@@ -47,6 +49,12 @@ class StoredRun:
     def domains(self) -> dict[str, Domain]:
         """As they were scored, the source first."""
         return {spec['name']: Domain.parse(spec) for spec in self.config['val_dataloader']['dataset']['domains']}
+
+    @property
+    def trained_on(self) -> list[str]:
+        """The domains whose images it trained on, with labels or without."""
+        parts = nested_dicts([self.config.get(key) for key in _TRAINING_KEYS] if self.identity else [])
+        return [part['name'] for part in parts if part.get('split') == 'train' and 'name' in part]
 
     def scored(self, domain: str) -> bool:
         """False for a domain that the run does not know, or that had no labels."""
@@ -86,7 +94,8 @@ def _read_config(path: Path) -> dict[str, Any]:
     try:
         statements = [node for node in ast.parse(path.read_bytes()).body if isinstance(node, ast.Assign)]
         values = {ast.unparse(node.targets[0]): node.value for node in statements}
-        return {key: ast.literal_eval(_DictLiterals().visit(values[key])) for key in _CONFIG_KEYS}
+        keys = [*_CONFIG_KEYS, *(values.keys() & _TRAINING_KEYS)]
+        return {key: ast.literal_eval(_DictLiterals().visit(values[key])) for key in keys}
     except (SyntaxError, ValueError, KeyError):
         raise UserError(
             f'{path} is not a config as mmnight saves it, with plain values for {", ".join(_CONFIG_KEYS)}. '

@@ -10,7 +10,7 @@ from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample
 from mmengine.model import ModuleDict
 from mmengine.structures import InstanceData
-from torch import Tensor, nn
+from torch import Tensor
 
 from mmnight.errors import UserError
 
@@ -23,7 +23,7 @@ class DomainHeadRoIHead(StandardRoIHead):
 
     The source's head is `bbox_head`, as in a plain Faster R-CNN, whose checkpoints therefore load. The others
     are `domain_heads.<name>`. One that a checkpoint lacks is new: it starts from the source's layers, except
-    for the last two, which depend on the classes.
+    for the last two, if its classes are others.
 
     Args:
         domains: `dict(name=..., classes=[...])` for each domain, the source first.
@@ -45,6 +45,7 @@ class DomainHeadRoIHead(StandardRoIHead):
         super().__init__(**settings(domains[0]))
         self.domain_heads = ModuleDict({domain['name']: StandardRoIHead(**settings(domain)) for domain in domains[1:]})
         self.domains = names
+        self._like_source = [d['name'] for d in domains if tuple(d['classes']) == tuple(domains[0]['classes'])]
         self.default_domain = default_domain or (names[0] if len(names) == 1 else None)
 
     def loss(
@@ -84,7 +85,8 @@ class DomainHeadRoIHead(StandardRoIHead):
             if not any(name.startswith(own) for name in weights):
                 new.append(domain)
                 for name, fresh in head.state_dict().items():
-                    weights[own + name] = fresh if name.startswith(_CLASS_LAYERS) else weights.get(prefix + name, fresh)
+                    anew = name.startswith(_CLASS_LAYERS) and domain not in self._like_source
+                    weights[own + name] = fresh if anew else weights.get(prefix + name, fresh)
         return new
 
     def _load_from_state_dict(self, state_dict: MutableMapping[str, Tensor], prefix: str, *args: Any) -> None:
@@ -107,10 +109,3 @@ class DomainHeadRoIHead(StandardRoIHead):
             head = self if domain == self.domains[0] else self.domain_heads[domain]
             features = x if len(groups) == 1 else tuple(level[images] for level in x)
             yield head, images, (features, [proposals[i] for i in images], [samples[i] for i in images])
-
-
-def with_new_heads(detector: nn.Module, weights: Mapping[str, Tensor]) -> tuple[dict[str, Tensor], list[str]]:
-    """A checkpoint's weights with those that the detector's new heads start from, and the new heads' domains."""
-    completed = dict(weights)
-    head = getattr(detector, 'roi_head', None)
-    return completed, head.start_new_heads(completed, 'roi_head.') if isinstance(head, DomainHeadRoIHead) else []

@@ -16,6 +16,16 @@ def encoder_of(detector: nn.Module) -> nn.Sequential:
     return nn.Sequential(parts)
 
 
+def early_layers(detector: nn.Module) -> nn.Sequential:
+    """The backbone's stem and first stage, if it is laid out like a ResNet or a CSPNeXt; else none."""
+    layers = []
+    for name, layer in detector.get_submodule('backbone').named_children():
+        layers.append(layer)
+        if name in ('layer1', 'stage1'):
+            return nn.Sequential(*layers)
+    return nn.Sequential()
+
+
 def normalised(preprocessor: Any, pixels: Tensor) -> Tensor:
     """BGR of shape (N, 3, H, W), in the channel order and scale that a detector's `data_preprocessor` gives it."""
     pixels = pixels.float()[:, [2, 1, 0]] if preprocessor._channel_conversion else pixels.float()

@@ -17,6 +17,7 @@ OTHERS = [
     *('day_only_bdd', 'day_longer_bdd', 'fourier_ft_bdd', 'translated_ft_bdd', 'enhanced_test_bdd'),
     *('cl_full_bdd', 'ewc_bdd', 'cl_ewc_bdd', 'cl_ewc_2w_bdd', 'cl_ewc_2w_frcnn_bdd'),
     *('cl_ewc_2w_no_contrast_bdd', 'cl_ewc_2w_symmetric_bdd', 'night_bdd', 'night_frcnn_bdd', 'night_2pcnet'),
+    'night_adapters_bdd',
 ]
 
 

@@ -14,6 +14,7 @@ SGD = "optim_wrapper.optimizer={'_delete_':True,'type':'SGD','lr':0.01,'momentum
 CONTRASTIVE_SGD = "contrastive.optimizer={'_delete_':True,'type':'SGD','lr':0.05}"
 METHODS = ['oracle_bdd', 'night_bdd', 'ewc_bdd', 'cl_ewc_bdd', 'cl_ewc_2w_bdd', 'cl_ewc_2w_symmetric_bdd']
 METHODS += ['cl_ewc_2w_no_contrast_bdd', 'cl_ewc_2w_frcnn_bdd', 'gradual_bdd2idd', 'unfreeze_rpn_fpn_bdd2idd']
+METHODS += ['adapters_bdd2idd', 'night_adapters_frcnn_bdd']
 
 
 @pytest.fixture(scope='module')

@@ -21,7 +21,7 @@ def shared_start(bench: Bench, name: str, options: Dict) -> tuple[Dict, Path]:
     ours, detector = resolve(Recipe.load(name, Flags(bench.source, options=options)), None, training=True)
     torch.manual_seed(0)
     detector.init_weights()  # type: ignore[operator]
-    save_checkpoint(detector_checkpoint(detector, ours, {}), weights := bench.folder / 'model.pth')
+    save_checkpoint(detector_checkpoint(detector, ours, {}, {}), weights := bench.folder / 'model.pth')
 
     frames = training_inputs(ours)[0].labels
     assert frames is not None

@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add('checkpoint', metavar='CHECKPOINT', help="a run's model.pth")
     add('inputs', metavar='INPUT', nargs='+', help='an image, a video, or a folder of them')
-    add('--domain', metavar='NAME', help='whose head to use, if the checkpoint has several')
+    add('--domain', metavar='NAME', help='whose detector to use, if the checkpoint has several (default: route)')
     add('--out', metavar='DIR', help='a new or empty folder (default: a new work_dirs/detect)')
     add('--stride', type=int, default=1, metavar='N', help='take every Nth frame of a video')
     add('--min-score', type=float, metavar='S', help='default: save all that test scores, and draw from 0.3')
@@ -28,6 +28,8 @@ def run(args: Namespace) -> int:
         print('\nmmnight: interrupted. The results so far are kept.', file=sys.stderr)
         return 130
     print(f'Frames: {done.frames:,}. Boxes: {done.boxes:,}. The results are in {done.out}')
+    if args.domain is None and any(done.domains):
+        print('Routed to', ', '.join(f'{name}: {count:,}' for name, count in done.domains.most_common()))
     if done.unreadable:
         print(f'mmnight: error: {len(done.unreadable)} of the files, named above, could not be read.', file=sys.stderr)
     return 1 if done.unreadable else 0

@@ -28,11 +28,14 @@ class Agreement:
     score: float
 
 
-def check(model: onnx.ModelProto, graph: Graph, detector: Detector, images: Sequence[Pixels]) -> Agreement:
+def session_of(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=['CPUExecutionProvider'])
-    boxes, differences = 0, []
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers=['CPUExecutionProvider'])
+
+
+def check(model: onnx.ModelProto, graph: Graph, detector: Detector, images: Sequence[Pixels]) -> Agreement:
+    session, boxes, differences = session_of(model), 0, []
     for image in images:
         *columns, resized = session.run(None, {INPUT: image})
         found = Boxes(*map(torch.from_numpy, columns))

@@ -12,7 +12,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from mmnight.errors import UserError
-from mmnight.models.paths import require_module, within
+from mmnight.models.paths import longest_around, require_module, within
 
 DEFAULT = 'default'
 
@@ -49,7 +49,7 @@ class PerLayerLRConstructor:
 
         members = defaultdict(list)
         for name, parameter in model.named_parameters():
-            members[_longest(self.rates, name) or DEFAULT, _longest(layers, name)].append(parameter)
+            members[longest_around(name, self.rates) or DEFAULT, longest_around(name, layers)].append(parameter)
         groups = []
         for (component, layer), parameters in members.items():
             rate = self.rates.get(component, self.optimizer['lr'])
@@ -61,10 +61,6 @@ class PerLayerLRConstructor:
         wrapper = OPTIM_WRAPPERS.build({**self.wrapper, 'optimizer': optimizer})
         wrapper.get_lr = partial(_rates_by_name, optimizer)  # stock wrappers report the first group's alone
         return wrapper
-
-
-def _longest(paths: Mapping[str, float], name: str) -> str:
-    return max((path for path in paths if within(name, path)), key=len, default='')
 
 
 def _layer_factors(module: nn.Module, path: str, decay: float) -> dict[str, float]:

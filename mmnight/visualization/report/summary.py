@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from mmnight.evaluation.comparison import Comparison, Entry
     from mmnight.evaluation.evidence import Evidence
     from mmnight.evaluation.findings import DropCheck, Findings
+    from mmnight.evaluation.stages import Stages
 
 FEWEST_SAMPLES = 30  # a rule of thumb: with fewer, a percentile bootstrap is too sure
 NOT_ACCURACY = 'Detections are not accuracy: more may be more mistakes. `mmnight sample` picks frames to label.'
@@ -22,7 +23,24 @@ class Table(NamedTuple):
 def all_tables(findings: Findings) -> Iterator[Table]:
     for domain in findings.domains.values():
         yield from tables(domain)
+    if findings.stages:
+        yield matrix(findings.stages)
     yield from (counts(found, findings.source) for found in findings.evidence)
+
+
+def matrix(stages: Stages) -> Table:
+    def cell(points: float | None, form: str = '{:.2f}') -> str:
+        return '' if points is None else form.format(points)
+
+    rows = [
+        [
+            printable(row.name),
+            *(cell(row.scores.get(name), '{:.2f}' if name in row.learnt else '({:.2f})') for name in stages.domains),
+            *map(cell, (row.average, row.forgetting)),
+        ]
+        for row in stages.rows
+    ]
+    return Table(['AP50 after', *map(printable, stages.domains), 'average', 'forgetting'], rows)
 
 
 def counts(found: Evidence, source: str) -> Table:
