@@ -1,4 +1,4 @@
-# The second paper's baselines and Table 3, and the control that forgets.
+# The second paper's baselines and Table 3, the control that forgets, and our adapters.
 published: [Paper IDD AP50, Paper BDD AP50]
 rows:
   - {config: faster_rcnn_bdd, published: ['', 45.7]}
@@ -8,4 +8,5 @@ rows:
   - {config: unfreeze_rpn_wide_bdd2idd, published: [25.0, 44.7]}
   - {config: unfreeze_rpn_fpn_bdd2idd, published: [25.9, 43.3]}
   - {config: gradual_bdd2idd}
-  - {config: finetune_bdd2idd}
+  - {config: finetune_bdd2idd, seeds: 3}
+  - {config: adapters_bdd2idd, seeds: 3}

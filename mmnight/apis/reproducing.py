@@ -14,8 +14,10 @@ from mmnight.errors import UserError
 from mmnight.evaluation.lineage import Group
 from mmnight.evaluation.protocols import moved_paths
 from mmnight.evaluation.stored_runs import StoredRun, holds_scores
-from mmnight.evaluation.tabulation import tabulate
+from mmnight.evaluation.tabulation import tabulate, trade_off
+from mmnight.storage import new_file, write_bytes
 from mmnight.visualization.report.documents import markdown_table
+from mmnight.visualization.report.plots import strategies
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ def reproduce(
     cfg_options: Mapping[str, Any] | None = None,
     work_dir: str | Path = 'work_dirs',
     rides: Half | None = None,
+    plot: str | Path | None = None,
     train: bool = True,
     dry_run: bool = False,
 ) -> Reproduction:
@@ -51,10 +54,12 @@ def reproduce(
         table: A YAML file, or the name of a shipped one.
         work_dir: The folder of all the runs.
         rides: Score a BDD100K target only on the rides with `even` numbers, or `odd` ones.
+        plot: A new `.svg` file, for each row's AP50 on the target against its loss on the source, over all rides.
         train: If false, tabulate what is there, however it was trained.
         dry_run: Check every run and list the unfinished ones, but train and tabulate nothing.
     """
     spec = read_table(path := locate_table(table))
+    picture = new_file(plot, '.svg') if plot else None
     jobs = {row.config: _jobs(row, path.parent, Path(work_dir).expanduser(), preset) for row in spec.rows}
     flags: dict[str, Any] = dict(source=source, targets=targets, classes=classes, preset=preset, precision=precision)
 
@@ -73,6 +78,8 @@ def reproduce(
             raise UserError(f'{work_dir} holds no finished run of this table. Check --work-dir and --preset.')
         paths = moved_paths([run for group in groups for run in group.runs], source, targets)
         columns = tabulate(groups, paths, spec.baseline, spec.oracle, spec.common, rides)
+        if picture:
+            write_bytes(picture, strategies(*trade_off(groups)))
         return Reproduction(_markdown(spec, columns), [])
 
 

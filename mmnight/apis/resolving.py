@@ -83,8 +83,9 @@ def _with_earlier_adapters(recipe: Recipe, start: Start) -> Recipe:
     """The start's adapters come along. One that is added from a target's labels leaves the source as it was, too."""
     values = dict(recipe.values)
     if values.get('adapters') and values['source']['name'] not in chosen(values, 'train_on'):
-        path = dict(path=values['source']['path']) if recipe.flags.source else {}
-        values['source'] = values['source'] | start.source | path
+        source = values['source'] | start.source
+        moved = recipe.flags.source or not Domain.parse(source).exists()
+        values['source'] = dict(source, path=values['source']['path']) if moved else source
     if start.adapters:
         earlier = dict(source=values['source']['name'], domains=start.adapters, learning=None)
         values['model'] = dict(values['model'], adapters=earlier)

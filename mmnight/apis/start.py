@@ -57,12 +57,10 @@ class Start:
     @property
     def source(self) -> Dict:
         """The name of its first domain, and the fields with which that was scored, if it was."""
-        names = [*own_domains(self.config['model']), *self.scored] if self.config else []
-        return (
-            {key: value for key, value in self.scored.get(names[0], dict(name=names[0])).items() if key != 'split'}
-            if names
-            else {}
-        )
+        if self.config is None:
+            return {}
+        name, *_ = *own_domains(self.config['model']), *self.scored
+        return {key: value for key, value in self.scored.get(name, dict(name=name)).items() if key != 'split'}
 
     def with_classes(self, order: Sequence[str]) -> 'Start':
         if len(set(order)) < len(order) or len(order) != len(self.classes or order):

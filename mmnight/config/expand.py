@@ -46,8 +46,9 @@ def expand(recipe: Dict, heads: Mapping[str, Sequence[str]]) -> Dict:
         config['model']['roi_head']['domains'] = [dict(name=name, classes=classes[name]) for name in classes]
     if recipe.get('adapters'):
         (learning,) = learners(recipe)
-        own = dict(source=recipe['source']['name'], domains={learning: recipe['adapters']}, learning=learning)
-        config['model']['adapters'] = merged(config['model'].get('adapters', {}), own)
+        earlier = config['model'].get('adapters', {}).get('domains', {})  # the starting weights', whose ranks stand
+        ranks = earlier | {learning: earlier.get(learning, recipe['adapters'])}
+        config['model']['adapters'] = dict(source=recipe['source']['name'], domains=ranks, learning=learning)
     for key in ('dataloader', 'evaluator'):
         config[f'test_{key}'] = merged(config[f'val_{key}'], config.get(f'test_{key}') or {})
     return config

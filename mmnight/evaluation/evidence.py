@@ -51,7 +51,7 @@ def as_labels(frames: Records, detections: Detections) -> Records:
     own = detections.take(np.argsort(detections.owners, kind='stable'))
     corners = np.hstack([own.boxes[:, :2], own.boxes[:, :2] + own.boxes[:, 2:]])
     columns = dict(owners=own.owners, labels=own.labels, areas=own.boxes[:, 2:].prod(axis=1))
-    return replace(frames, boxes=corners, ignored=np.zeros(len(corners), bool), **columns)  # type: ignore[arg-type]
+    return replace(frames, boxes=corners, ignored=np.zeros(len(corners), bool), **columns)
 
 
 def alone(frames: Records, own: Detections, other: Detections) -> NDArray[np.bool_]:

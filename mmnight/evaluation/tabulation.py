@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
+from statistics import fmean
 
 import numpy as np
 
@@ -48,6 +49,18 @@ def tabulate(
             if oracle in scored and 'common' in scores:
                 columns['Gap closed'] = _shares_of_gap(scores['common'], baseline, oracle)
     return columns
+
+
+def trade_off(groups: Sequence[Group]) -> tuple[dict[str, tuple[float, float]], str, str]:
+    """Each group's AP50 lost on the source since the first that has one, and on the last target; and those two."""
+    source, *_, target = domains_of([run for group in groups for run in group.runs]) * 2
+
+    def mean(group: Group, domain: str) -> float:
+        return fmean(run.metrics[domain]['AP50'] for run in group.runs)
+
+    kept = [group for group in groups if group.scored(source)]
+    both = [group for group in kept if group.scored(target)]
+    return {g.name: (mean(kept[0], source) - mean(g, source), mean(g, target)) for g in both}, source, target
 
 
 def _scores(

@@ -53,7 +53,8 @@ def test_the_cells_are_pycocotools_scores_on_those_rides(tmp_path, rides):
                 found = read_predictions(folder / f'predictions/{domain}.json', truth)
                 scores.setdefault((name, domain), []).append(rescored(truth, found, kept[domain])[0]['AP50'])
 
-    table = cells(apis.reproduce('table.yaml', train=False, rides=rides).markdown)
+    table = cells(apis.reproduce('table.yaml', train=False, rides=rides, plot='plot.svg').markdown)
+    assert all(f'<!-- {text} -->' in (tmp_path / 'plot.svg').read_text() for text in ('mine', 'AP50 lost on day'))
     for (name, domain), own in scores.items():
         spread = f' ± {np.std(own, ddof=1):.1f}' if len(own) > 1 else ''
         assert table[name][f'{domain} AP50'] == table[name][f'{domain} common'] == f'{np.mean(own):.1f}{spread}'

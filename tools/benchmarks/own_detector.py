@@ -98,7 +98,7 @@ def train_with_stock_mmdetection(config: Path) -> None:
     settings.model.backbone.init_cfg = dict(type='Pretrained', checkpoint=str(config.with_name('resnet18.pth')))
     torch.save(read_checkpoint(fetch('timm/resnet18.tv_in1k')), settings.model.backbone.init_cfg.checkpoint)
     runner = Runner.from_cfg(settings)
-    torch.nn.Module.to(runner.model, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    torch.nn.Module.to(runner.model, memory_format=torch.channels_last)
     head = runner.model.bbox_head
     runner.model.extract_feat = torch.autocast('cpu', torch.bfloat16)(runner.model.extract_feat)
     head.forward = torch.autocast('cpu', torch.bfloat16)(head.forward)

@@ -8,7 +8,7 @@ from mmnight.cli.findings import print_findings
 _NEXT_STEPS = """\
 These scenes are synthetic, so the scores say nothing about real roads. For real data, download BDD100K and run
   mmnight inspect data/bdd100k
-  mmnight train cl_ewc_2w_bdd --source data/bdd100k --preset cpu    # on a GPU, leave out the preset"""
+  mmnight train night_bdd --source data/bdd100k --preset cpu    # on a GPU, leave out the preset"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -16,13 +16,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_precision(parser)
     add('--work-dir', metavar='DIR', default='work_dirs', help='the folder of all the runs (default: %(default)s)')
     add('--rides', choices=('even', 'odd'), help='score a BDD100K target on that half of its rides')
+    add('--plot', metavar='FILE.svg', help="also plot each row's target score against its loss on the source")
     add = parser.add_mutually_exclusive_group().add_argument
     add('--jobs', action='store_true', help='print a command for each unfinished run; they may run in any order')
     add('--no-train', dest='train', action='store_false', help='tabulate the runs that are finished')
 
 
 def run(args: Namespace) -> None:
-    own = {name: getattr(args, name) for name in ('table', 'precision', 'work_dir', 'rides', 'train')}
+    own = {name: getattr(args, name) for name in ('table', 'precision', 'work_dir', 'rides', 'plot', 'train')}
     with redirect_stdout(sys.stderr):  # MMEngine logs to the standard output
         found = apis.reproduce(**data(args), **own, dry_run=args.jobs)
     if found.markdown:

@@ -46,7 +46,7 @@ def open_folder(root: Path, files: Sequence[str], wanted: str | None, sampling: 
     train = frames.keep_images(~held_out)
     splits = {'train': partial(with_paths, train, train.paths.tolist(), **(footage.problems() if footage else {}))}
     if held_out.any():
-        splits['val'] = partial(frames.keep_images, _thinned(held_out))  # type: ignore[arg-type]
+        splits['val'] = partial(frames.keep_images, _thinned(held_out))
     return DataSet(VIDEOS if videos else IMAGES, splits, footage)
 
 

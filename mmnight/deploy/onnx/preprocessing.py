@@ -33,7 +33,7 @@ class Pipeline:
                 torch.tensor(step.size[::-1]).maximum(sides) - sides if step.size else -sides % step.size_divisor
             ).unbind()
             colour = torch.tensor(step.pad_val['img'] if isinstance(step.pad_val, dict) else step.pad_val).int()
-            image = pad(image - colour, (0, 0, 0, right, 0, below)) + colour
+            image = pad(image - colour, (0, 0, 0, right, 0, below)) + colour  # type: ignore[arg-type]
         return image
 
 

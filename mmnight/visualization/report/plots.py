@@ -1,7 +1,7 @@
 """The report's plots, as SVG. Titles and legends are left to the page, where they can wrap."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -58,6 +58,11 @@ def trade_offs(findings: Findings) -> Iterator[Plot]:
             yield Plot(title, _svg(_LARGE, _draw_trade_off, source, target, findings.groups))
 
 
+def strategies(points: Mapping[str, tuple[float, float]], source: str, target: str) -> bytes:
+    """A plot that stands alone: by name, the AP50 lost on the source and that reached on the target."""
+    return _svg((7, 4), _draw_strategies, points, source, target)
+
+
 def precision_recall(domain: Comparison, groups: Sequence[Group]) -> Iterator[Plot]:
     """The mean over the classes, whose area is AP50, and then each class."""
     colours = [colour_of(entry.group, groups) for entry in domain.entries]
@@ -97,6 +102,14 @@ def _draw_trade_off(axes: Axes, source: Comparison, target: Comparison, groups: 
     axes.margins(0.1)
     axes.set(xlabel='change in source AP', ylabel='change in target AP' if target.baseline else 'target AP')
     axes.locator_params(nbins=6)
+
+
+def _draw_strategies(axes: Axes, points: Mapping[str, tuple[float, float]], source: str, target: str) -> None:
+    for place, (name, point) in enumerate(points.items()):
+        axes.plot(*point, 'o', color=_COLOURS[place % len(_COLOURS)], markersize=8, label=name.replace('$', r'\$'))
+    axes.margins(0.1)
+    axes.set(xlabel=f'AP50 lost on {source}', ylabel=f'AP50 on {target}')
+    axes.legend(loc='center left', bbox_to_anchor=(1, 0.5), frameon=False)
 
 
 def _bar(estimate: Estimate) -> np.ndarray:
