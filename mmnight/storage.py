@@ -23,6 +23,10 @@ def digest(data: Any) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
 def first_free(path: Path) -> Path:
     """`a.png`, or else `a2.png`, `a3.png` and so on."""
     numbered = (path.with_stem(f'{path.stem}{number}') for number in itertools.count(2))

@@ -1,6 +1,6 @@
 """A new country, with its own classes. Copy this file anywhere, and set the path and the class map."""
 
-_base_ = '../domain_head_bdd2idd.py'
+_base_ = '../adapters_bdd2idd.py'
 
 targets = dict(
     _delete_=True,

@@ -1,18 +1,18 @@
 """From groups of stored runs, and the data that they were scored on, to findings."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 from mmnight.evaluation.comparison import compare
 from mmnight.evaluation.evidence import gather
 from mmnight.evaluation.findings import Findings, check_drops
 from mmnight.evaluation.late_labels import read_late_labels, with_late_scores
 from mmnight.evaluation.lineage import Group
-from mmnight.evaluation.protocols import domains_of, find_labels, moved_paths, require_one_protocol
+from mmnight.evaluation.protocols import domains_of, find_held_out, find_labels, moved_paths, require_one_protocol
 from mmnight.evaluation.stages import stages_of
+from mmnight.evaluation.stored_runs import StoredRun
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +26,11 @@ def find(
 ) -> Findings:
     runs = [run for group in groups for run in group.runs]
     names, paths = domains_of(runs), moved_paths(runs, source, targets)
-    scored = {name: own for name in names if (own := [r for g in groups if g.scored(name) for r in g.runs])}
-    seen = {name: own for name in names if (own := [r for g in groups if g.saw(name) for r in g.runs])} | scored
-    for name, own in seen.items():
+    scored, seen = (_runs_by_domain(groups, names, has) for has in (Group.scored, Group.saw))
+    for name, own in (seen | scored).items():
         require_one_protocol(own, name)
-    frames: dict[str, Records] = {name: find_labels(own, name, paths.get(name)) for name, own in seen.items()}
+    frames = {name: find_held_out(own[0], name, paths.get(name)) for name, own in seen.items() if name not in scored}
+    frames |= {name: find_labels(own, name, paths.get(name)) for name, own in scored.items()}
     if target_val is not None:
         if (name := names[-1]) in scored or name not in seen:
             raise UserError('--target-val is for runs that held out frames with no labels. Use `mmnight test`.')
@@ -44,10 +44,20 @@ def find(
         log.info('Resampling %s: %d images', name, len(frames[name]))
         domains[name] = compare(groups, name, frames[name])
     unlabelled = [name for name in names if name not in labelled]
-    looked_at = [name for name in unlabelled if name in frames and names[0] in domains]
-    evidence = [found for name in looked_at if (found := gather(name, frames[name], domains[names[0]]))]
+    evidence = []
+    for name in (name for name in unlabelled if name in frames and names[0] in domains):
+        if (frames[name].paths == '').any():
+            log.warning('The frames that were held out of %s are gone. To see them, give --target %s=PATH.', name, name)
+        elif found := gather(name, frames[name], domains[names[0]]):
+            evidence.append(found)
     checks = list(check_drops(domains.values(), max_drop or {}))
     return Findings(groups, names[0], domains, unlabelled, checks, evidence, stages_of(groups))
+
+
+def _runs_by_domain(
+    groups: list[Group], names: list[str], has: Callable[[Group, str], bool]
+) -> dict[str, list[StoredRun]]:
+    return {name: runs for name in names if (runs := [run for g in groups if has(g, name) for run in g.runs])}
 
 
 def _require_comparable(groups: list[Group], domains: list[str], max_drop: Mapping[str, float]) -> None:

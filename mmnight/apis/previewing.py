@@ -31,7 +31,7 @@ def preview(
     seed: int | None = None,
     cfg_options: Mapping[str, Any] | None = None,
 ) -> Path:
-    """Draw a contact sheet of a config's training inputs. It needs no weights, and downloads nothing.
+    """Draw a contact sheet of a config's training inputs. It downloads nothing, and needs weights only with a `model`.
 
     Args:
         out: A new picture. By default the first free `work_dirs/<config>[-<preset>]-preview[<N>].jpg`.
@@ -39,7 +39,18 @@ def preview(
 
     The other arguments are as for `train`.
     """
-    recipe = Recipe.load(config, Flags(source, targets, classes, preset, seed, None, cfg_options or {}, None, model))
+    recipe = Recipe.load(
+        config,
+        Flags(
+            source=source,
+            targets=targets,
+            classes=classes,
+            preset=preset,
+            model=model,
+            options=cfg_options or {},
+            seed=seed,
+        ),
+    )
     path = (
         new_file(out, '.jpg', '.jpeg', '.png') if out else first_free(Path(f'work_dirs/{recipe.run_name}-preview.jpg'))
     )

@@ -15,7 +15,7 @@ from mmnight.datasets.summary import read_sizes
 from mmnight.datasets.variety import varied
 from mmnight.errors import UserError
 from mmnight.evaluation.detections import Detections
-from mmnight.evaluation.evidence import alone, as_labels
+from mmnight.evaluation.evidence import as_labels, unmatched
 from mmnight.evaluation.lineage import group_runs
 from mmnight.evaluation.stored_runs import StoredRun
 from mmnight.storage import require_empty
@@ -49,13 +49,13 @@ def sample(
     for domain in stored.domains.values():
         if folder.resolve().is_relative_to(split_format(domain.path)[1].resolve()):
             raise UserError(f'{folder} is inside {domain.path}, where training would find it. Give another --out.')
-    if not any(stored.saw(name) and not stored.scored(name) for name in stored.metrics):
+    if not any(map(stored.saw, stored.metrics)):
         raise UserError(f'{run} held out no unlabelled frames. A run of `night`, or on videos, does.')
     if not (evidence := find(group_runs([stored]), source, targets).evidence):
-        raise UserError(f'{run} has no detections of its starting weights. Train it with train_cfg.val_at_start on.')
+        raise UserError(f"Drafts need the held-out frames of {run}, and its starting weights' detections in start/.")
 
-    frames, before, after = evidence[0].frames, evidence[0].baseline.detections, evidence[0].others[0].detections
-    drafts = as_labels(frames, Detections.joined([after, before.take(alone(frames, before, after))]))
+    frames, before, after = evidence[-1].frames, evidence[-1].baseline.detections, evidence[-1].others[0].detections
+    drafts = as_labels(frames, Detections.joined([after, before.take(unmatched(frames, before, after))]))
     drafts = _on_images(drafts.keep_images(np.isin(np.arange(len(frames)), varied(frames.paths.tolist(), count))))
     for name, path in zip(drafts.names.tolist(), drafts.paths.tolist(), strict=True):
         (copy := folder / 'images' / name).parent.mkdir(parents=True, exist_ok=True)

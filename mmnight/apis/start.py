@@ -59,7 +59,7 @@ class Start:
         """The name of its first domain, and the fields with which that was scored, if it was."""
         if self.config is None:
             return {}
-        name, *_ = *own_domains(self.config['model']), *self.scored
+        name = (own_domains(self.config['model']) or list(self.scored))[0]
         return {key: value for key, value in self.scored.get(name, dict(name=name)).items() if key != 'split'}
 
     def with_classes(self, order: Sequence[str]) -> 'Start':

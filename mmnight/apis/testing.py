@@ -53,7 +53,16 @@ def test(
 
     The other arguments are as for `train`.
     """
-    flags = Flags(source, targets, classes, preset, None, precision, cfg_options or {}, None, model, target_val)
+    flags = Flags(
+        source=source,
+        targets=targets,
+        classes=classes,
+        preset=preset,
+        model=model,
+        options=cfg_options or {},
+        target_val=target_val,
+        precision=precision,
+    )
     drawings = Path(show_dir).expanduser() if show_dir else None
 
     def prepare(lock: ExitStack) -> tuple[Dict, RunFolder]:
@@ -75,7 +84,8 @@ def test(
             runner = build_runner(dict(plain, work_dir=str(folder.path)))
             runner.test()
         metrics = on_first_rank(folder.metrics)
-    if plain['train_cfg'].get('check_classes') and (doubt := runner.metric.doubt_class_order()):
+        doubt = plain['train_cfg'].get('check_classes') and on_first_rank(runner.metric.doubt_class_order)
+    if doubt:
         log.warning('%s', doubt)
     if drawings is not None:
         for name, (truth, found) in runner.metric.detections.items():  # only the first rank has any

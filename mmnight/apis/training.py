@@ -64,7 +64,18 @@ def train(
         UserError: For a mistake in the arguments, the config or the data.
         KeyboardInterrupt: After saving, on SIGTERM or Ctrl-C.
     """
-    flags = Flags(source, targets, classes, preset, seed, precision, cfg_options or {}, accumulate, model, target_val)
+    flags = Flags(
+        source=source,
+        targets=targets,
+        classes=classes,
+        preset=preset,
+        model=model,
+        options=cfg_options or {},
+        target_val=target_val,
+        seed=seed,
+        precision=precision,
+        accumulate=accumulate,
+    )
     tune_process()
     with joined(), reading_once():
         while True:
@@ -82,6 +93,8 @@ def _plan(
     folder = Path(work_dir or recipe.values.get('work_dir') or f'work_dirs/{recipe.run_name}').expanduser()
     runs = plan(recipe, folder, checkpoint, resume or recipe.values['resume'])
     log_machine(runs[-1].config)
+    if flags.target_val and runs[-1].finished:
+        log.info('A finished run keeps its scores. `mmnight report --target-val` scores it on new labels.')
     if flags.model:
         kind, optimizer = runs[-1].config['model']['type'], runs[-1].config['optim_wrapper']['optimizer']
         size = 'x'.join(map(str, recipe.values['pipeline']['size']))

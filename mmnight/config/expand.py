@@ -45,6 +45,8 @@ def expand(recipe: Dict, heads: Mapping[str, Sequence[str]]) -> Dict:
     if has_domain_heads(recipe):
         config['model']['roi_head']['domains'] = [dict(name=name, classes=classes[name]) for name in classes]
     if recipe.get('adapters'):
+        if 'contrastive' in recipe:
+            raise UserError('The contrastive method moves the shared encoder, so it cannot run in adapters.')
         (learning,) = learners(recipe)
         earlier = config['model'].get('adapters', {}).get('domains', {})  # the starting weights', whose ranks stand
         ranks = earlier | {learning: earlier.get(learning, recipe['adapters'])}

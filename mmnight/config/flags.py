@@ -14,7 +14,7 @@ from mmnight.errors import UserError
 _NAMED_TARGET = re.compile(r'(?:([\w-]+)=)?(.+)', re.DOTALL)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Flags:
     source: str | Path | None = None
     targets: Sequence[str | Path] = ()  # each PATH or NAME=PATH; they replace the config's

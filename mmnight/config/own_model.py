@@ -16,6 +16,8 @@ _BEYOND_BOXES = {
     'a second detector': ('detector', 'teacher_config'),
 }
 _IDLE_STEPS = ('LoadImageFromFile', 'LoadAnnotations', 'PackDetInputs')
+_PACKAGES = ('mmdet.', 'mmcv.', 'mmengine.', 'torch.')
+_NORMS = {'BatchNorm2d': 'BN', 'SyncBatchNorm': 'SyncBN', 'GroupNorm': 'GN'}
 _DEEPEST_STRIDE = 32
 
 
@@ -23,7 +25,7 @@ def with_own_model(recipe: Dict, path: Path, scaled_down: bool) -> Dict:
     """A recipe that has been `scaled_down` by a preset shrinks the user's input to its own long side."""
     if not path.is_file():
         raise UserError(f'There is no config file at {path}. --model takes your own MMDetection config.')
-    own = read_config(path)
+    own = _with_registry_names(read_config(path))
     model = _detector(own, path)
     size, pad = _input(own, path, max(recipe['pipeline']['size']) if scaled_down else math.inf)
     if pad:  # the teacher's views and the mosaics have other sizes, and pass through no pipeline
@@ -38,7 +40,18 @@ def with_own_model(recipe: Dict, path: Path, scaled_down: bool) -> Dict:
     recipe['pipeline'] = dict(recipe['pipeline'], size=size, pad=pad)
     if recipe.get('rate_share'):
         recipe['optim_wrapper'] = _optimiser(recipe, own, path)
+        recipe['auto_scale_lr'] = dict(
+            recipe['auto_scale_lr'], base_batch_size=recipe['train_dataloader']['batch_size']
+        )
     return recipe
+
+
+def _with_registry_names(own: Dict) -> Dict:
+    """A config in pure Python gives each part's module too."""
+    for part in nested_dicts(own):
+        if isinstance(kind := part.get('type'), str) and kind.startswith(_PACKAGES):
+            part['type'] = _NORMS.get(name := kind.rpartition('.')[2], name)
+    return own
 
 
 def _detector(own: Dict, path: Path) -> Dict:

@@ -38,7 +38,8 @@ def apply_preset(recipe: Dict, name: str) -> Dict:
 
 def _shorten(recipe: Dict, scale: Dict) -> None:
     """A run counted in epochs keeps their number. Each becomes a fixed length, and a cycle fits in it."""
-    stage = 'after_burn_in' if recipe['start_from'] or recipe.get('rate_share') else 'burn_in'
+    from_trained_weights = recipe['start_from'] or recipe['family'] == 'own'
+    stage = 'after_burn_in' if from_trained_weights else 'burn_in'
     share = scale[stage]
     if recipe['train_cfg']['max_iters'] is None:
         recipe['train_cfg']['epoch_iters'] = scale['epoch_iters'][stage]

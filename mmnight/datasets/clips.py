@@ -1,8 +1,10 @@
 """The frames sampled from one video, kept under `MMNIGHT_CACHE`."""
 
 import hashlib
+import os
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
@@ -15,6 +17,7 @@ from mmnight.datasets.video import DamagedVideoError, Video
 from mmnight.storage import cache_dir, digest, write_bytes
 
 CACHE_GB = 20
+_SPARED_SECONDS = 3 * 24 * 3600
 _VERSION = 1  # raise it when sampling gives other frames
 _LONGEST_SIDE, _QUALITY = 1920, 90
 _ENDS = 1 << 16  # the bytes at each end of a file that tell it from others
@@ -51,18 +54,17 @@ def sampled_clip(video: Video, every: float) -> Clip:
         if (clip := _stored(folder)) is None or not all(clip.file(frame).is_file() for frame in clip.frames):
             clip = _sample(video, every, key)
             write_bytes(folder / 'index.json', msgspec.json.encode(clip))
-    (folder / 'index.json').touch()  # for `make_room`
+    os.utime(folder)  # for `make_room`
     return clip
 
 
-def make_room(in_use: Collection[str]) -> None:
-    """Remove the entries that were used longest ago, but none of these, until the cache is within its bound."""
-    indexes = sorted(cache_dir('frames').glob('*/index.json'), key=lambda index: -index.stat().st_mtime_ns)
+def make_room() -> None:
+    """Remove unfinished entries, and those used longest ago that pass the bound. A job may be reading a recent one."""
     size = 0
-    for clip in filter(None, (_stored(index.parent) for index in indexes)):
-        size += clip.bytes
-        if size > CACHE_GB * 10**9 and clip.key not in in_use:
-            shutil.rmtree(clip.file(0).parent, ignore_errors=True)
+    for folder in sorted(cache_dir('frames').glob('*/'), key=lambda folder: -folder.stat().st_mtime):
+        size += clip.bytes if (clip := _stored(folder)) else 0
+        if (clip is None or size > CACHE_GB * 10**9) and time.time() - folder.stat().st_mtime > _SPARED_SECONDS:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _stored(folder: Path) -> Clip | None:

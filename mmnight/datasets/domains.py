@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from mmnight.datasets.builder import unlabelled
 from mmnight.datasets.class_maps import ClassMap, members, require_known
+from mmnight.datasets.names import find_renamed
 from mmnight.datasets.readers import bdd, open_dataset, split_format, voc
 from mmnight.datasets.readers.base import DataSet
-from mmnight.datasets.readers.unlabelled import Sampling
+from mmnight.datasets.readers.unlabelled import IMAGES, VIDEOS, Sampling, group_of
 from mmnight.datasets.records import Records
 from mmnight.datasets.rides import ride_of
 from mmnight.errors import UserError, key_suggestion
@@ -64,17 +65,21 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def exists(self) -> bool:
         return split_format(self._path())[1].exists()
 
+    def whole(self) -> 'Domain':
+        """All the frames of a domain that has no labels, with none held out."""
+        return replace(self, split='train', val=None, sampling=replace(self.sampling, hold_out=0))
+
     def as_read(self) -> tuple[Records, ClassMap | None]:
         """The domain's records under the data's own class names, and the class map that applies to them.
 
         They may lack their image files. There are none if the split is absent.
         """
         dataset = self._open()
+        if self.val and self.split == 'train' and dataset.format in (IMAGES, VIDEOS):
+            return self._without_labelled(self.whole().frames()), None
         if self.split not in dataset.splits or self._is_indistinct(dataset):
             return unlabelled(self.path, []), None
         records = dataset.splits[self.split]()
-        if self.val and self.split == 'train':
-            records = self._without_scored_rides(records)
         if dataset.format == bdd.FORMAT:
             return records.keep_images(self._at_time_of_day(records)), self.classes or self.bdd.classes
         if dataset.format == voc.IDD_FORMAT:
@@ -117,6 +122,11 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if self._is_indistinct(dataset):
             return f'{self.path} does not say which of its frames are {self.name}. Give them with --target PATH.'
         whole = dataset.splits[self.split]() if self.split in dataset.splits else None
+        if self.split == 'val' and self.val:
+            return (
+                f'{self.val} has no labels for a val split, or not their images. '
+                'Give the folder that holds the frames and their corrected COCO file, named val.json.'
+            )
         if dataset.footage and not dataset.footage.frames():
             return f'No frame could be read from the videos in {self._path()}.'
         if whole is None or whole.release is None:
@@ -140,11 +150,13 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def _is_indistinct(self, dataset: DataSet) -> bool:
         return self.within_source and self._path() == self.path and dataset.format != bdd.FORMAT
 
-    def _without_scored_rides(self, records: Records) -> Records:
-        """New videos can change which are held out, and those that were labelled must stay out. A lone one stays in."""
-        scored = set(map(ride_of, replace(self, split='val').require_frames(labelled=True).names.tolist())) - {''}
-        apart = np.array([ride_of(name) not in scored for name in records.names.tolist()], bool)
-        return records.keep_images(apart) if apart.any() else records
+    def _without_labelled(self, frames: Records) -> Records:
+        """Without the videos, rides or folders that `val` has frames of. Of a lone one, what is before them stays."""
+        names, labelled = frames.names.tolist(), replace(self, split='val').require_frames(labelled=True).names.tolist()
+        places = [place for place in find_renamed(labelled, names) if place is not None]
+        groups = {group_of(names[place]) for place in places} | set(filter(None, map(ride_of, labelled)))
+        apart = ~np.isin([group_of(name) for name in names], list(groups))
+        return frames.keep_images(apart if apart.any() else np.arange(len(names)) < min(places, default=0))
 
     def _at_time_of_day(self, records: Records) -> np.ndarray:
         if (name := self.bdd.timeofday) is None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from mmnight.datasets.clips import Clip, content_key, make_room, sampled_clip
 from mmnight.datasets.video import DamagedVideoError, Video
+from mmnight.errors import UserError
 from mmnight.hardware import cores_per_rank
 from mmnight.progress import progress_bar
 
@@ -30,7 +31,7 @@ class Footage:
     @classmethod
     def sample(cls, root: Path, names: Sequence[str], every: float, most_frames: int) -> 'Footage':
         """`every` doubles until the frames are few enough, so a few more videos seldom mean sampling all anew."""
-        originals = sorted({content_key(root / name): name for name in reversed(names)}.values())
+        originals = sorted({_key(root / name): name for name in reversed(names)}.values())
         videos = {name: video for name in originals if (video := _opened(root / name))}
         seconds = sum(video.seconds for video in videos.values())
         every *= 2 ** math.ceil(math.log2(max(1, seconds / every / most_frames)))
@@ -43,7 +44,7 @@ class Footage:
                     advance()
             finally:
                 pool.shutdown(cancel_futures=True)
-        make_room({clip.key for clip in clips.values()})
+        make_room()
         unreadable = [name for name in originals if name not in clips or clips[name].broken]
         for name in unreadable:
             kept = len(clips[name].frames) if name in clips else 0
@@ -52,11 +53,10 @@ class Footage:
 
     def frames(self) -> dict[str, str]:
         """Each frame's file, by a name that has no folders, since labelling tools drop them."""
-        return {
-            f'{video.replace("/", "__")}-{frame:06d}.jpg': str(clip.file(frame))
-            for video, clip in self.clips.items()
-            for frame in clip.frames
-        }
+        flat = {video.replace('/', '__'): clip for video, clip in self.clips.items()}
+        if len(flat) < len(self.clips):
+            raise UserError("Two videos have one name when '/' is written as '__'. Rename one.")
+        return {f'{video}-{frame:06d}.jpg': str(clip.file(frame)) for video, clip in flat.items() for frame in clip.frames}
 
     def problems(self) -> dict[str, int]:
         return dict(unreadable_video=len(self.unreadable), copied_video=self.copies)
@@ -75,6 +75,13 @@ class Footage:
             'megabytes': sum(clip.bytes for clip in self.clips.values()) / 10**6,
             'unreadable': list(self.unreadable),
         }
+
+
+def _key(path: Path) -> str:
+    try:
+        return content_key(path)
+    except OSError:  # it is named with the other unreadable ones
+        return str(path)
 
 
 def _opened(path: Path) -> Video | None:

@@ -1,12 +1,14 @@
 """Matching the names of classes and images, as different tools and systems spell them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from mmnight.datasets.files import is_image
 from mmnight.errors import UserError
 
 _AMBIGUOUS = -1
+_ROBOFLOW_SUFFIX, _STUDIO_PREFIX = re.compile(r'_[a-z]+\.rf\.\w+$'), re.compile(r'^[0-9a-f]{8}-')  # Label Studio's
 _RENAMED_IN_2020 = {'pedestrian': 'person', 'bicycle': 'bike', 'motorcycle': 'motor'}
 
 
@@ -67,6 +69,17 @@ class ImageIndex:
             first, second, *_ = (other for other in self._names if frame_key(other) == frame_key(name))
             raise UserError(f"The name '{name}' fits several images, such as {first} and {second}.")
         return place
+
+
+def find_renamed(renamed: Iterable[str], names: Sequence[str]) -> list[int | None]:
+    """The place among `names` of each image that has been through a labelling tool."""
+
+    def letters(name: str) -> str:
+        return re.sub(r'[\W_]', '', _ROBOFLOW_SUFFIX.sub('', frame_key(name)))
+
+    index, places = ImageIndex(names), {letters(name): place for place, name in enumerate(names)}
+    found = ((index.find(name), places.get(letters(name)), places.get(letters(_STUDIO_PREFIX.sub('', frame_key(name))))) for name in renamed)
+    return [next((place for place in own if place is not None), None) for own in found]
 
 
 def _endings(key: str) -> list[str]:

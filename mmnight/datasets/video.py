@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,19 +14,8 @@ from mmnight.errors import UserError
 from mmnight.upstream.captures import open_capture
 
 VIDEO_SUFFIXES = (
-    '.mp4',
-    '.mov',
-    '.avi',
-    '.mkv',
-    '.m4v',
-    '.webm',
-    '.mpg',
-    '.mpeg',
-    '.mts',
-    '.m2ts',
-    '.ts',
-    '.h264',
-    '.h265',
+    *('.mp4', '.mov', '.avi', '.mkv', '.m4v', '.webm', '.mpg', '.mpeg', '.mts', '.m2ts', '.ts', '.wmv', '.flv'),
+    *('.h264', '.h265', '.264', '.265', '.hevc'),
 )
 _USUAL_FPS = 30.0  # for a file that gives none
 _USUAL_BYTES_A_SECOND = 10**6
@@ -62,9 +52,18 @@ class Video:
         return self._first_of_each(stride, keyframe_gap=0)
 
     def sampled(self, every: float) -> Iterator[tuple[int, Pixels]]:
-        """A frame in each span of so many seconds. Where keyframes are that close, no other frame is decoded."""
+        """A frame in each span of so many seconds. While keyframes are that close, no other frame is decoded."""
         span = max(1, every * self.fps)
-        return self._first_of_each(span, keyframe_gap=span if self._has_keyframes_within(span) else 0)
+        taken = -1
+        with suppress(DamagedVideoError):  # its last keyframe may only be early
+            for number, image in self._first_of_each(span, span) if self._has_keyframes_within(span) else ():
+                if number - taken > 2 * span * _GAP_SLACK:
+                    break
+                yield (taken := number), image
+            else:
+                if taken >= 0:
+                    return
+        yield from (frame for frame in self._first_of_each(span, keyframe_gap=0) if frame[0] // span > taken // span)
 
     def _has_keyframes_within(self, span: float) -> bool:
         """Judged by the first few. Some containers give keyframes no times, or those of others."""

@@ -82,7 +82,7 @@ class Detector:
             fold_norms_for_good(model)
         self.domain = None if self._router else first.domain
         self.domains = {trained.domain: trained.classes for trained in detectors}
-        self.classes = first.classes
+        self.classes = None if self._router else first.classes  # each routed prediction has its own
         self.batch_size = batch_size or first.batch_size
         self._pipeline, self._min_score = first.pipeline, min_score
 

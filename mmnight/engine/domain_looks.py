@@ -14,7 +14,7 @@ from mmnight.datasets.domains import Domain
 from mmnight.datasets.images import DamagedImageError
 from mmnight.engine.inputs import training_inputs
 from mmnight.errors import UserError
-from mmnight.models.building import own_domains
+from mmnight.models.building import learning_adapter, own_domains
 from mmnight.models.encoder import early_layers
 from mmnight.models.router import SOURCE, Looks, Statistics
 
@@ -40,12 +40,13 @@ def updated_statistics(
 
 
 def _trained_images(config: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """A plain detector has one domain: all that it was trained on. An adapter's is that of its unlabelled frames."""
+    """A plain detector has one domain: all that it was trained on. An adapter's images are not the source's."""
     inputs, domains = training_inputs(config), own_domains(config['model'])
     if len(domains) < 2:
         return {SOURCE: np.concatenate([item.files for item in inputs])}
-    if learning := (config['model'].get('adapters') or {}).get('learning'):
-        return {learning: inputs[-1].files}
+    if learning := learning_adapter(config['model']):
+        own = [item.files for item in inputs if item.domain is None or item.domain.name == learning]
+        return {learning: own[0]} if own else {}
     labelled = {item.domain.name: item.files for item in inputs if item.domain}
     return {SOURCE if name == domains[0] else name: files for name, files in labelled.items()}
 

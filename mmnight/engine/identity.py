@@ -1,7 +1,6 @@
 """A run's identity: its training settings, seed, training data and starting weights, but not their paths."""
 
 import copy
-import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 from mmnight.config.merging import Dict, nested_dicts
 from mmnight.engine.inputs import DATA_KEYS, Input
 from mmnight.models.pretrained import split_pretrained
-from mmnight.storage import digest
+from mmnight.storage import digest, file_digest
 
 _TRAINING_KEYS = (
     *('model', 'train_dataloader', 'train_cfg', 'custom_hooks', 'randomness'),
@@ -89,4 +88,4 @@ def _data_hash(item: Input) -> str:
 
 def _weights_hash(name: str) -> str:
     path = Path(name).expanduser()
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path.is_file() else name
+    return file_digest(path) if path.is_file() else name

@@ -54,7 +54,7 @@ def as_labels(frames: Records, detections: Detections) -> Records:
     return replace(frames, boxes=corners, ignored=np.zeros(len(corners), bool), **columns)
 
 
-def alone(frames: Records, own: Detections, other: Detections) -> NDArray[np.bool_]:
+def unmatched(frames: Records, own: Detections, other: Detections) -> NDArray[np.bool_]:
     """Which of `own` have no partner among the others: one of their class, at an IoU of 0.5."""
     lonely = np.ones(len(own.scores), bool)
     if len(own.scores) and len(other.scores):

@@ -18,7 +18,9 @@ class Difference:
     high: float
 
     @property
-    def verdict(self) -> Literal['better', 'worse', 'cannot tell']:
+    def verdict(self) -> Literal['better', 'worse', 'identical', 'cannot tell']:
+        if self.change == self.low == self.high == 0:
+            return 'identical'
         if self.low > 0:
             return 'better'
         return 'worse' if self.high < 0 else 'cannot tell'

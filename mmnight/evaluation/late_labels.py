@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 from msgspec import structs
 
 from mmnight.datasets.frames import load_frames
-from mmnight.datasets.names import ImageIndex, match_classes
+from mmnight.datasets.names import find_renamed, match_classes
 from mmnight.datasets.records import Records
+from mmnight.datasets.summary import read_sizes
 from mmnight.errors import UserError
 from mmnight.evaluation.lineage import Group
 from mmnight.evaluation.scores import score
@@ -21,14 +23,18 @@ def read_late_labels(run: StoredRun, name: str, frames: Records, path: str) -> t
         raise UserError(
             f"{path} has boxes of the class '{unknown[0]}', and the detector has: {', '.join(frames.classes)}."
         )
-    truth, index = load_frames(domain, {'classes': frames.classes})[0], ImageIndex(frames.names.tolist())
-    places = [index.find(image) for image in truth.names.tolist()]
+    truth = load_frames(domain, {'classes': frames.classes})[0]
+    places = find_renamed(truth.names.tolist(), frames.names.tolist())
     if None in places:
         raise UserError(
-            f'{path} labels {truth.names[places.index(None)]}, which is not among the frames that {run.path} held '
+            f'{path} labels {truth.names[places.index(None)]}, which is not among the frames that were held '
             'out. Keep the names that `mmnight sample` gave, or score other frames with `mmnight test --target-val`.'
         )
-    truth = replace(truth, names=frames.names[[place for place in places if place is not None]])
+    known = [place for place in places if place is not None]
+    if (resized := np.flatnonzero((read_sizes(truth) != frames.sizes[known]).any(axis=1))).size:
+        width, height = frames.sizes[known][resized[0]]
+        raise UserError(f'{truth.paths[resized[0]]} was {width}x{height} when it was held out. Export it without resizing.')
+    truth = replace(truth, names=frames.names[known])
     return truth, tuple(sorted(set(frames.names.tolist()) - set(truth.names.tolist())))
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from mmnight.errors import UserError
 from mmnight.evaluation.stored_runs import StoredRun, holds_scores, read_metrics
+from mmnight.storage import digest, file_digest
 
 _SEED_IN_NAME = re.compile(r'-seed\d+')
 
@@ -48,9 +49,15 @@ def group_runs(runs: Sequence[StoredRun]) -> list[Group]:
 def ancestry(run: StoredRun) -> list[StoredRun]:
     """The runs that led to this one and are still there, first to last, and then itself."""
     chain = [run]
-    while (parent := _parent(chain[0])) and not any(parent.path.samefile(later.path) for later in chain):
+    while (parent := _parent(chain[0])) and _led_to(parent, chain[0]):
         chain.insert(0, parent)
     return chain
+
+
+def _led_to(parent: StoredRun, child: StoredRun) -> bool:
+    """False if it has been made longer, or trained anew, since."""
+    started_from, weights = (child.identity or {}).get('starting weights'), parent.path / 'model.pth'
+    return started_from == digest(parent.identity) or (weights.is_file() and started_from == file_digest(weights))
 
 
 def _group(runs: list[StoredRun], by_path: bool) -> Group:

@@ -1,6 +1,5 @@
 """The MMEngine metric that scores each domain of a `DomainDataset` apart."""
 
-import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from mmnight.datasets.domains import Domain
 from mmnight.datasets.frames import classes_of, load_frames
 from mmnight.datasets.names import match_classes
 from mmnight.datasets.records import Records
+from mmnight.datasets.summary import read_sizes
 from mmnight.evaluation.detections import Detections, rows_of
 from mmnight.evaluation.forgetting import describe_changes
 from mmnight.evaluation.permutation import describe_order, likely_order
@@ -74,15 +74,20 @@ class DomainMetric(BaseMetric):
 
     def doubt_class_order(self) -> str | None:
         """A message, if the last detections on the first domain show that the class names are permuted."""
-        for truth, found in itertools.islice(self.detections.values(), 1):
-            if truth.classes == tuple(self.dataset_meta['classes']) and (likely := likely_order(truth, found)):
-                return describe_order(truth.classes, likely)
-        return None
+        truth, found = self.detections[self.domains[0].name]
+        if truth.classes != tuple(self.dataset_meta['classes']):  # the source is not scored
+            return None
+        in_file = list(match_classes(self.domains[0].records().classes, truth.classes).values())
+        likely = likely_order(truth, found, in_file)
+        return describe_order(truth.classes, likely) if likely else None
 
     def save(self, folder: Path) -> None:
         """Write `predictions/<domain>.json`, and last of all `metrics.json`, which marks a finished run."""
         for name, (truth, detections) in self.detections.items():
             detections.save(folder / 'predictions' / f'{name}.json', truth)
+            if len(truth) and truth.release is None:  # more videos may change which frames are held out
+                sizes = dict(zip(truth.names.tolist(), read_sizes(truth).astype(int).tolist(), strict=True))
+                write_json(folder / 'predictions' / f'{name}.frames.json', sizes)
         write_json(folder / 'metrics.json', self.metrics)
 
     def _renamed(self, rows: np.ndarray, route: str, domain: str) -> np.ndarray:

@@ -1,10 +1,12 @@
 """Making sure that runs were scored on the same labels, and finding those labels again."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from mmnight.datasets.builder import RecordsBuilder, with_paths
 from mmnight.datasets.domains import Domain
 from mmnight.datasets.frames import load_frames
 from mmnight.datasets.records import Records
@@ -19,7 +21,7 @@ def domains_of(runs: Sequence[StoredRun]) -> list[str]:
 
 
 def require_one_protocol(runs: Sequence[StoredRun], domain: str) -> None:
-    """All the runs have scores for the domain."""
+    """All the runs have predictions for the domain."""
     first, *others = runs
     for other in others:
         ours, theirs = first.metrics[domain], other.metrics[domain]
@@ -57,6 +59,18 @@ def find_labels(runs: Sequence[StoredRun], name: str, path: str | None) -> Recor
             faults.append(fault)
     flag = '--source PATH' if runs[0].domains[name].within_source else f'--source PATH or --target {name}=PATH'
     raise UserError(f'{faults[0]} The report needs the data that {name} was scored on. Give it with {flag}.')
+
+
+def find_held_out(run: StoredRun, name: str, path: str | None) -> Records:
+    """The unlabelled frames that a run saw. Any that are no longer in the data have no path."""
+    domain, files = run.domains[name].whole(), {}
+    with suppress(UserError):
+        frames = (replace(domain, path=path) if path else domain).frames()
+        files = dict(zip(frames.names.tolist(), frames.paths.tolist(), strict=True))
+    builder = RecordsBuilder(None, run.metrics[name]['per_class'])
+    for frame, size in (sizes := run.held_out(name)).items():
+        builder.add_image(frame, size)
+    return with_paths(builder.build(), [files.get(frame, '') for frame in sizes])
 
 
 def _scored_labels(run: StoredRun, domain: Domain) -> Records:

@@ -15,7 +15,7 @@ class Stage:
     name: str
     scores: dict[str, float]  # by domain, where it was scored on the same labels as the last stage that was
     learnt: list[str]  # the domains that it and the earlier stages trained on
-    average: float | None  # over those, if it has scores for all
+    average: float | None  # over those of them that it has scores for
     forgetting: float | None  # the mean fall of earlier stages' domains, each from its best since it was learnt
 
 
@@ -47,5 +47,5 @@ def _stage(run: StoredRun, comparable: set[str], earlier: Sequence[Stage]) -> St
         for name in before
         if name in scores and (best := [s.scores[name] for s in earlier if name in s.learnt and name in s.scores])
     ]
-    average = fmean(scores[name] for name in learnt) if learnt and set(learnt) <= scores.keys() else None
-    return Stage(run.name, scores, learnt, average, fmean(falls) if falls else None)
+    known = [scores[name] for name in learnt if name in scores]
+    return Stage(run.name, scores, learnt, fmean(known) if known else None, fmean(falls) if falls else None)

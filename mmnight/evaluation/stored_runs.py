@@ -3,6 +3,7 @@
 import ast
 import json
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -61,11 +62,15 @@ class StoredRun:
         return self.metrics.get(domain, {}).get('AP') is not None
 
     def saw(self, domain: str) -> bool:
-        """Whether it has predictions there, with labels or without."""
-        return self.metrics.get(domain, {}).get('images', 0) > 0
+        """Whether it has predictions there of frames that had no labels."""
+        return self.predictions(domain).with_suffix('.frames.json').is_file()
 
     def detections(self, domain: str, frames: Records) -> Detections:
         return read_predictions(self.predictions(domain), frames, self.left_out.get(domain, ()))
+
+    def held_out(self, domain: str) -> dict[str, tuple[int, int]]:
+        """The width and height of each frame that it saw, in a domain with no labels."""
+        return read_json(self.predictions(domain).with_suffix('.frames.json'), dict[str, tuple[int, int]], 'the sizes of frames')
 
     def predictions(self, domain: str) -> Path:
         return self.path / 'predictions' / f'{domain}.json'
@@ -94,8 +99,11 @@ def _read_config(path: Path) -> dict[str, Any]:
     try:
         statements = [node for node in ast.parse(path.read_bytes()).body if isinstance(node, ast.Assign)]
         values = {ast.unparse(node.targets[0]): node.value for node in statements}
-        keys = [*_CONFIG_KEYS, *(values.keys() & _TRAINING_KEYS)]
-        return {key: ast.literal_eval(_DictLiterals().visit(values[key])) for key in keys}
+        config = {key: ast.literal_eval(_DictLiterals().visit(values[key])) for key in _CONFIG_KEYS}
+        for key in values.keys() & _TRAINING_KEYS:
+            with suppress(ValueError):  # a user's hook may hold anything
+                config[key] = ast.literal_eval(_DictLiterals().visit(values[key]))
+        return config
     except (SyntaxError, ValueError, KeyError):
         raise UserError(
             f'{path} is not a config as mmnight saves it, with plain values for {", ".join(_CONFIG_KEYS)}. '

@@ -29,9 +29,13 @@ def own_domains(model: Mapping[str, Any]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def learning_adapter(model: Mapping[str, Any]) -> str | None:
+    return (model.get('adapters') or {}).get('learning')
+
+
 def learning_domains(config: Mapping[str, Any]) -> list[str]:
     """The domains that a plain config's training images count as."""
-    if learning := (config['model'].get('adapters') or {}).get('learning'):
+    if learning := learning_adapter(config['model']):
         return [learning]
     return [domain['name'] for domain in config['train_dataloader']['dataset']['domains']]
 

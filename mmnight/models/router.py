@@ -62,10 +62,8 @@ class Router(nn.Module):
         """None unless there are several domains, and each has statistics of the early layers as they are now."""
         if len(domains) < 2 or not all(key in stored for key in (SOURCE, *domains[1:])):
             return None
-        looks, statistics = (
-            Looks(detector),
-            {name: stored[name if place else SOURCE] for place, name in enumerate(domains)},
-        )
+        looks = Looks(detector)
+        statistics = {domains[0]: stored[SOURCE]} | {name: stored[name] for name in domains[1:]}
         return cls(looks, statistics) if all(own['layers'] == looks.hash for own in statistics.values()) else None
 
     def forward(self, pixels: Tensor) -> Tensor:

@@ -163,7 +163,13 @@ def test_the_report_follows_the_chain_back(stages, tmp_path):
     assert 'forgetting' in report.html.read_text()
 
 
-def test_two_new_domains_at_once_are_refused(smoke, stages, countries):
-    targets = [f'{name}={path}' for name, path in countries.items()]
-    with pytest.raises(UserError, match='one domain at a time'):
-        smoke('adapters_bdd2idd', 'both', targets=targets, from_checkpoint=stages[0] / 'model.pth', dry_run=True)
+def test_what_would_undo_an_adapter_or_mislead_one_is_refused(smoke, stages, countries):
+    both = [f'{name}={path}' for name, path in countries.items()]
+    for config, stage, flags, message in [
+        ('adapters_bdd2idd', 0, dict(targets=both), 'one domain at a time'),
+        ('gradual_bdd2idd', 1, dict(targets=both[1:]), 'has adapters for east'),
+        ('cl_ewc_2w_frcnn_bdd', 0, dict(options={'adapters.neck': 4}), 'cannot run in adapters'),
+        ('night_adapters_frcnn_bdd', 0, dict(source=countries['east']), 'does not detect lorry'),
+    ]:
+        with pytest.raises(UserError, match=message):
+            smoke(config, 'refused', from_checkpoint=stages[stage] / 'model.pth', dry_run=True, **flags)

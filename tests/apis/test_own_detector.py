@@ -16,6 +16,8 @@ from mmnight.cli.main import main
 from mmnight.config.files import read_config
 from mmnight.config.flags import Flags
 from mmnight.config.recipe import Recipe
+from mmnight.deploy.untrusted import require_registered
+from mmnight.engine.config_checks import build_detector
 from mmnight.errors import UserError
 from mmnight.evaluation import metric
 from tests import formats, teams
@@ -72,6 +74,17 @@ def test_the_architecture_stays_and_the_input_and_the_rate_are_scaled_from_the_u
     assert config['train_cfg']['max_iters'] == {None: 14_000, 'cpu': 1000, 'smoke': 4}[preset]
 
 
+@pytest.mark.parametrize('name', ['retinanet/retinanet_r50_fpn_1x_coco', 'rtmdet/rtmdet_tiny_8xb32_300e_coco'])
+def test_a_config_in_pure_python_gives_what_its_twin_in_text_does(tmp_path, name):
+    text = f'from mmengine.config import read_base\nwith read_base():\n    from mmdet.configs.{name.replace("/", ".")} import *'
+    new = Recipe.load('night', Flags(model=formats.write_text(tmp_path / 'new.py', text))).resolve({'day': teams.CLASSES})
+    old = resolved(tmp_path, '', name.replace('32_300', '32-300'))
+    assert new['optim_wrapper']['optimizer']['lr'] == old['optim_wrapper']['optimizer']['lr']
+    require_registered(new['model'], 'it')
+    with torch.device('meta'):
+        assert build_detector(new).state_dict().keys() == build_detector(old).state_dict().keys()
+
+
 @pytest.mark.parametrize(
     ('base', 'text', 'recipe', 'message'),
     [
@@ -122,7 +135,7 @@ def test_the_checkpoints_classes_win_and_none_is_forgotten_unasked(team, tmp_pat
 
 def test_permuted_names_stop_the_run_and_the_printed_option_mends_them(team, tmp_path, monkeypatch):
     swapped = ('lorry', 'automobile', 'walker', 'Road Sign')
-    monkeypatch.setattr(metric, 'likely_order', lambda truth, found: swapped)
+    monkeypatch.setattr(metric, 'likely_order', lambda *_: dict.fromkeys(swapped, False))
     with pytest.raises(UserError, match="'walker' finds automobile") as stop:
         apis.train('night', work_dir=tmp_path, **team.flags('rtmdet'))
     assert not list(tmp_path.glob('*.pth'))
@@ -152,11 +165,30 @@ def test_sampled_frames_come_back_as_the_validation_set(team, tmp_path, monkeypa
     assert night.others[0].scores['AP50'].mean == pytest.approx(expected)
     assert 0 < expected < 100
 
-    videos = shutil.copytree(team.videos, tmp_path / 'videos')
-    flags = dict(team.flags('rtmdet'), targets=[videos], target_val=out, work_dir=tmp_path / 'again')
-    options = {'targets.night.sampling.hold_out': 0}  # the labelled video stays out all the same
-    again = apis.train('night', cfg_options=options, **flags)
+    for number, rename in enumerate(['8a3f01bc-{}.jpg', '{}_jpg.rf.0a1b2c.jpg']):  # as Label Studio and Roboflow do
+        images = [dict(i, file_name=rename.format(i['file_name'][:-4].replace('.', '-'))) for i in drafts.imgs.values()]
+        write_json(tmp_path / f'{number}/val.json', dict(drafts.dataset, annotations=boxes, images=images))
+        for old, new in zip(drafts.imgs.values(), images, strict=True):
+            copy = shutil.copy(out / 'images' / old['file_name'], tmp_path / str(number) / new['file_name'])
+        renamed = apis.report([run], target_val=copy.parent).findings.domains['night']
+        assert renamed.others[0].scores == night.others[0].scores
+    cv2.imwrite(str(copy), cv2.resize(cv2.imread(str(copy)), (128, 128)))
+    with pytest.raises(UserError, match='was 224x128 when it was held out'):
+        apis.report([run], target_val=copy.parent)
+    assert apis.report([run], targets=[tmp_path / 'gone'], target_val=out).findings.domains['night'].others
+    again = apis.train('night', target_val=out, work_dir=tmp_path / 'again', **team.flags('rtmdet'))
     assert again.metrics['night']['AP50'] == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_evidence_is_of_the_runs_own_frames_whatever_is_added_since(team, tmp_path):
+    videos, run = shutil.copytree(team.videos, tmp_path / 'videos'), team.adapted('rtmdet')
+    teams.write_video(videos / 'new.mp4', teams.nights(2, 9), fps=0.5)
+    (found,) = apis.report([run], targets=[videos], out=tmp_path / 'report.html').findings.evidence
+    boxes = json.loads((run / 'predictions/night.json').read_text())
+    assert set(found.frames.names) == {box['file_name'] for box in boxes}
+    sure = [box['category_name'] for box in boxes if box['score'] >= found.others[0].min_score]
+    assert found.others[0].per_frame(found.frames) == {name: sure.count(name) / 6 for name in teams.CLASSES}
+    assert not apis.report([run], targets=[tmp_path / 'gone'], out=tmp_path / 'report.html').findings.evidence
 
 
 def test_sample_refuses_a_run_with_nothing_held_out_and_a_folder_that_training_reads(team, burn_in, tmp_path):

@@ -119,7 +119,14 @@ def test_options_beat_the_preset_and_reach_plain_keys_and_lists():
 
 
 def test_a_parent_inherits_the_target_only_if_it_trains_on_it():
-    flags = Flags('days', ['dark=nights'], None, 'cpu', 3, 'fp32', {'train_cfg.max_iters': 7})
+    flags = Flags(
+        source='days',
+        targets=['dark=nights'],
+        preset='cpu',
+        seed=3,
+        precision='fp32',
+        options={'train_cfg.max_iters': 7},
+    )
     parent = Recipe.load('cl_ewc_2w_bdd', flags).parent()
     assert parent.run_name == 'day_only_bdd-cpu-seed3'
     values = parent.values

@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from mmnight.datasets.rides import rides_of
 from mmnight.datasets.variety import varied
 from mmnight.datasets.video import Video
 from mmnight.errors import UserError
+from tests.formats import write_coco
 from tests.support import write_image
 from tests.teams import nights, write_video
 
@@ -61,12 +63,34 @@ def test_whole_videos_are_held_out_and_a_copy_cannot_be_on_both_sides(videos):
     assert (len(set(rides[:12])), len(set(rides[12:])), len(set(rides))) == (3, 2, 5)
 
 
+def test_a_scrap_does_not_stand_in_for_the_held_out_share(videos):
+    write_image(videos / 'thumbnail.jpg')
+    write_video(videos / 'scrap.mp4', nights(1, 8), fps=0.5)
+    assert len(frames(videos, 'val', hold_out=0.15)) == 5
+
+
+def test_labelled_frames_stay_out_of_training_when_a_video_is_added(tmp_path):
+    write_video(tmp_path / 'videos/a.mp4', nights(10, 0), fps=0.5)
+    labelled = [('a.mp4-000008.jpg', nights(1, 5)[0], [('car', 1, 1, 9, 9)])]
+    domain = Domain(str(tmp_path / 'videos'), val=str(write_coco(tmp_path / 'labels', dict(val=labelled), ['car'])))
+    assert domain.frames().names.tolist() == [f'a.mp4-{n:06d}.jpg' for n in range(8)]
+    write_video(tmp_path / 'videos/b.mp4', nights(2, 1), fps=0.5)
+    assert domain.frames().names.tolist() == ['b.mp4-000000.jpg', 'b.mp4-000001.jpg']
+
+
+def test_where_keyframes_turn_out_too_far_apart_the_rest_is_decoded_whole(tmp_path, monkeypatch):
+    (scene,) = nights(1, 0)
+    video = Video.open(write_video(tmp_path / 'a.mp4', (np.roll(scene, n, axis=1) for n in range(40)), fps=10))
+    monkeypatch.setattr(Video, '_has_keyframes_within', lambda *_: True)
+    assert [number for number, _ in video.sampled(0.5)] == list(range(0, 40, 5))
+
+
 def test_a_lone_video_or_folder_holds_out_its_end_and_images_only_if_asked(videos, tmp_path):
     assert frames(videos / 'day 0/0.MP4', 'val').names.tolist() == ['0.MP4-000003.jpg']
-    for number in range(10):
+    for number in range(1, 11):
         write_image(tmp_path / f'images/{number}.png', seed=number)
     assert len(frames(tmp_path / 'images')) == 10
-    assert frames(tmp_path / 'images', 'val', hold_out=0.2).names.tolist() == ['8.png', '9.png']
+    assert frames(tmp_path / 'images', 'val', hold_out=0.2).names.tolist() == ['10.png', '9.png']
 
 
 def test_only_what_is_new_changed_or_lost_is_sampled_again(videos, monkeypatch):
@@ -86,6 +110,8 @@ def test_only_what_is_new_changed_or_lost_is_sampled_again(videos, monkeypatch):
 def test_the_frames_and_the_cache_are_bounded(videos, tmp_path, monkeypatch):
     frames(videos)
     monkeypatch.setattr(clips, 'CACHE_GB', 0)
+    for entry in (tmp_path / 'cache/frames').iterdir():
+        os.utime(entry, (0, 0))
     few = frames(videos, hold_out=0, most_frames=12)
     assert len(few) == 10
     assert sorted(map(str, (tmp_path / 'cache').rglob('*.jpg'))) == sorted(few.paths.tolist())
@@ -93,6 +119,7 @@ def test_the_frames_and_the_cache_are_bounded(videos, tmp_path, monkeypatch):
 
 def test_inspect_names_unreadable_clips_and_keeps_the_rest(videos, tmp_path, capsys):
     (videos / 'empty.mov').touch()
+    (videos / 'gone.mp4').symlink_to('nowhere')
     writer = cv2.VideoWriter(str(cut := videos / 'cut.avi'), cv2.VideoWriter.fourcc(*'MJPG'), 0.5, (224, 128))
     for image in nights(20, 7):
         writer.write(image)
@@ -100,7 +127,7 @@ def test_inspect_names_unreadable_clips_and_keeps_the_rest(videos, tmp_path, cap
     cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
     report = apis.inspect(videos)
     files = list((tmp_path / 'cache').rglob('*.jpg'))
-    assert report['videos']['unreadable'] == ['cut.avi', 'empty.mov']
+    assert report['videos']['unreadable'] == ['cut.avi', 'empty.mov', 'gone.mp4']
     assert report['videos']['frames'] == len(files) == sum(split['images'] for split in report['splits'].values()) > 25
     assert report['videos']['megabytes'] == sum(file.stat().st_size for file in files) / 10**6
     levels = [cv2.imread(str(file), cv2.IMREAD_GRAYSCALE).mean() for file in files]

@@ -3,7 +3,7 @@ import pytest
 
 from mmnight.datasets.builder import RecordsBuilder
 from mmnight.evaluation.detections import Detections, to_xywh
-from mmnight.evaluation.evidence import alone
+from mmnight.evaluation.evidence import unmatched
 from mmnight.evaluation.permutation import likely_order
 
 CLASSES = ('car', 'truck', 'person', 'sign')
@@ -25,14 +25,24 @@ def found_as(truth, labels):
 def test_the_order_is_recovered_through_a_fifth_of_wrong_classes(order):
     truth, rng = scene(), np.random.default_rng(1)
     meant = np.where(rng.random(300) < 0.2, rng.integers(4, size=300), truth.labels)
-    expected = None if order == (0, 1, 2, 3) else tuple(CLASSES[label] for label in order)
-    assert likely_order(truth, found_as(truth, np.argsort(order)[meant])) == expected
+    expected = None if order == (0, 1, 2, 3) else [CLASSES[label] for label in order]
+    likely = likely_order(truth, found_as(truth, np.argsort(order)[meant]), CLASSES)
+    assert (likely and list(likely)) == expected
+
+
+def test_the_label_files_order_needs_less_evidence_and_settles_what_is_never_found():
+    truth, in_file = scene(), ['car', 'sign', 'truck', 'person']
+    found = found_as(truth, np.array([0, 2, 3, 1])[truth.labels])
+    few = found.take(np.flatnonzero((truth.labels == 0) | (np.cumsum(truth.labels == 3) <= 8) & (truth.labels == 3)))
+    assert likely_order(truth, few, CLASSES) is None
+    assert list(likely_order(truth, few, in_file)) == in_file
+    assert likely_order(truth, found_as(truth, truth.labels), in_file) is None
 
 
 def test_a_weak_detector_or_a_few_boxes_raise_no_doubt():
     truth, few = scene(), scene(15)
-    assert likely_order(truth, found_as(truth, np.where(truth.labels == 1, 0, truth.labels))) is None  # trucks as cars
-    assert likely_order(few, found_as(few, 3 - few.labels)) is None
+    assert likely_order(truth, found_as(truth, np.where(truth.labels == 1, 0, truth.labels)), CLASSES) is None  # trucks as cars
+    assert likely_order(few, found_as(few, 3 - few.labels), CLASSES) is None
 
 
 def test_boxes_disagree_where_class_or_place_differs():
@@ -41,4 +51,4 @@ def test_boxes_disagree_where_class_or_place_differs():
     other = Detections(
         own.owners, np.array([0, 3, 2]), own.boxes + np.array([[3], [0], [30]]) * [1, 1, 0, 0], own.scores
     )
-    assert alone(truth, own, other).tolist() == alone(truth, other, own).tolist() == [False, True, True]
+    assert unmatched(truth, own, other).tolist() == unmatched(truth, other, own).tolist() == [False, True, True]

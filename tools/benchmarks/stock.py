@@ -18,7 +18,7 @@ from mmnight.hardware import cores_per_rank
 
 def shared_start(bench: Bench, name: str, options: Dict) -> tuple[Dict, Path]:
     """The config in stock parts, and seeded random weights for both sides. A step costs the same with any weights."""
-    ours, detector = resolve(Recipe.load(name, Flags(bench.source, options=options)), None, training=True)
+    ours, detector = resolve(Recipe.load(name, Flags(source=bench.source, options=options)), None, training=True)
     torch.manual_seed(0)
     detector.init_weights()  # type: ignore[operator]
     save_checkpoint(detector_checkpoint(detector, ours, {}, {}), weights := bench.folder / 'model.pth')

@@ -66,7 +66,12 @@ def _open(path: str | Path, release: str | None, sampling: Sampling) -> DataSet:
         return frames
     kinds = Counter(Path(file).suffix or 'other' for file in files).most_common(5)
     listing = ', '.join(f'{count} {kind}' for kind, count in kinds) or 'no'
-    raise UserError(f'{path} holds no {wanted or "images, no videos and no known"} labels. It has {listing} files.')
+    lacking = (
+        wanted
+        if wanted in (unlabelled.IMAGES, unlabelled.VIDEOS)
+        else f'{wanted or "images, no videos and no known"} labels'
+    )
+    raise UserError(f'{path} holds no {lacking}. It has {listing} files.')
 
 
 def _open_file(path: Path) -> DataSet:

@@ -62,6 +62,8 @@ def open_folder(root: Path, files: Sequence[str]) -> DataSet | None:
     """A file's split is named in its own name or its folder's. A single file with no such name is all training."""
     candidates = [file for file in files if file.lower().endswith('.json')]
     instances = [file for file in candidates if file.lower().rpartition('/')[2].startswith('instances_')]
+    if not any(map(split_of, instances)):  # such as CVAT's instances_default.json
+        instances += [file for file in candidates if split_of(file)][:_MOST_FILES_OPENED] if instances else []
     found = [file for file in instances or candidates[:_MOST_FILES_OPENED] if is_coco(root / file)]
     if not found:
         return None

@@ -1,5 +1,6 @@
 """Images and videos that have no labels."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -39,10 +40,12 @@ def open_folder(root: Path, files: Sequence[str], wanted: str | None, sampling: 
     if not images and not videos:
         return None
     footage = Footage.sample(root, videos, sampling.every, sampling.most_frames) if videos else None
-    paths = {file: f'{root}/{file}' for file in images} | (footage.frames() if footage else {})
+    filmed = footage.frames() if footage else {}
+    paths = {file: f'{root}/{file}' for file in images} | filmed
     frames = with_paths(unlabelled(root, list(paths)), list(paths.values()))
     share = _HELD_OUT_OF_VIDEOS * bool(videos) if sampling.hold_out is None else sampling.hold_out
-    held_out = _held_out(list(paths), share)
+    candidates = list(filmed or paths)  # the images beside videos may be only thumbnails
+    held_out = np.isin(frames.names, np.array(candidates)[_held_out(candidates, share)])
     train = frames.keep_images(~held_out)
     splits = {'train': partial(with_paths, train, train.paths.tolist(), **(footage.problems() if footage else {}))}
     if held_out.any():
@@ -50,21 +53,30 @@ def open_folder(root: Path, files: Sequence[str], wanted: str | None, sampling: 
     return DataSet(VIDEOS if videos else IMAGES, splits, footage)
 
 
+def group_of(name: str) -> str:
+    """Frames of one video, ride or folder are alike."""
+    return ride_of(name) or folder_of(name)
+
+
 def _held_out(names: Sequence[str], share: float) -> NDArray[np.bool_]:
-    """Whole videos, rides or folders, drawn by their names. If there is only one, its last frames."""
-    groups = [ride_of(name) or folder_of(name) for name in names]
+    """Whole groups, drawn by their names. If there is only one, its last frames."""
+    groups = [group_of(name) for name in names]
     order = sorted(set(groups), key=digest)
     if share == 0 or len(names) < 2:
         return np.zeros(len(names), bool)
     if len(order) == 1:
-        return np.arange(len(names)) >= len(names) - max(1, round(share * len(names)))
+        in_time = sorted(names, key=lambda name: re.sub(r'\d+', lambda digits: digits[0].zfill(20), name))
+        return np.isin(names, in_time[-max(1, round(share * len(names))) :])
     sizes = Counter(groups)
     chosen, room = set(), share * len(names)
     for group in order:
         if sizes[group] <= room:
             chosen.add(group)
             room -= sizes[group]
-    return np.isin(groups, list(chosen) or [min(order, key=sizes.__getitem__)])
+    others = sorted(set(order) - chosen, key=lambda group: (sizes[group], group))
+    if room > share * len(names) / 2 and len(others) > 1:  # only scraps fitted
+        chosen.add(others[0])
+    return np.isin(groups, list(chosen))
 
 
 def _thinned(kept: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -8,7 +8,7 @@ import numpy as np
 from mmnight.datasets.images import Pixels, read_image, resize
 from mmnight.datasets.records import Records
 from mmnight.evaluation.detections import Detections, to_xywh
-from mmnight.evaluation.evidence import alone, most_disputed
+from mmnight.evaluation.evidence import most_disputed, unmatched
 from mmnight.evaluation.mistakes import Mistakes, most_improved
 from mmnight.visualization.drawing import class_colour, draw_boxes
 
@@ -40,7 +40,7 @@ def changed_frames(truth: Records, before: Mistakes, after: Mistakes) -> dict[st
 
 
 def unlabelled_frames(frames: Records, before: Detections, after: Detections) -> dict[str, list[Frame]]:
-    sides = {'Before': (before, alone(frames, before, after)), 'After': (after, alone(frames, after, before))}
+    sides = {'Before': (before, unmatched(frames, before, after)), 'After': (after, unmatched(frames, after, before))}
     chosen = {
         'Evenly spaced': np.unique(np.arange(1, 2 * _FRAMES_SHOWN, 2) * len(frames) // (2 * _FRAMES_SHOWN)).tolist(),
         'Largest disagreements': most_disputed(frames, [own.owners[odd] for own, odd in sides.values()], _FRAMES_SHOWN),
