@@ -16,10 +16,10 @@ from mmnight.datasets.readers import bdd, open_dataset, split_format, voc
 from mmnight.datasets.readers.base import DataSet
 from mmnight.datasets.readers.unlabelled import IMAGES, VIDEOS, Sampling, group_of
 from mmnight.datasets.records import Records
-from mmnight.datasets.rides import ride_of
+from mmnight.datasets.rides import IDD_CAMERAS, ride_of
 from mmnight.errors import UserError, key_suggestion
 
-_CAMERA_SETS = {'all': voc.IDD_CAMERAS, 'non_hq': voc.IDD_CAMERAS[:-1]}
+_CAMERA_SETS = {'all': IDD_CAMERAS, 'non_hq': IDD_CAMERAS[:-1]}
 
 
 class BddFilter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -171,8 +171,8 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def _from_cameras(self, records: Records) -> np.ndarray:
         asked = self._cameras()
         cameras = _CAMERA_SETS.get(asked, (asked,)) if isinstance(asked, str) else asked
-        if unknown := set(cameras) - set(voc.IDD_CAMERAS):
-            choices = ', '.join([*_CAMERA_SETS, *voc.IDD_CAMERAS])
+        if unknown := set(cameras) - set(IDD_CAMERAS):
+            choices = ', '.join([*_CAMERA_SETS, *IDD_CAMERAS])
             raise UserError(f"IDD has no camera '{min(unknown)}'. Choose from: {choices}.")
         return np.isin(np.char.lower(_cameras_of(records)), [camera.lower() for camera in cameras])
 

@@ -56,7 +56,9 @@ class Footage:
         flat = {video.replace('/', '__'): clip for video, clip in self.clips.items()}
         if len(flat) < len(self.clips):
             raise UserError("Two videos have one name when '/' is written as '__'. Rename one.")
-        return {f'{video}-{frame:06d}.jpg': str(clip.file(frame)) for video, clip in flat.items() for frame in clip.frames}
+        return {
+            f'{video}-{frame:06d}.jpg': str(clip.file(frame)) for video, clip in flat.items() for frame in clip.frames
+        }
 
     def problems(self) -> dict[str, int]:
         return dict(unreadable_video=len(self.unreadable), copied_video=self.copies)

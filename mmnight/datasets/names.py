@@ -78,7 +78,10 @@ def find_renamed(renamed: Iterable[str], names: Sequence[str]) -> list[int | Non
         return re.sub(r'[\W_]', '', _ROBOFLOW_SUFFIX.sub('', frame_key(name)))
 
     index, places = ImageIndex(names), {letters(name): place for place, name in enumerate(names)}
-    found = ((index.find(name), places.get(letters(name)), places.get(letters(_STUDIO_PREFIX.sub('', frame_key(name))))) for name in renamed)
+    found = (
+        (index.find(name), places.get(letters(name)), places.get(letters(_STUDIO_PREFIX.sub('', frame_key(name)))))
+        for name in renamed
+    )
     return [next((place for place in own if place is not None), None) for own in found]
 
 

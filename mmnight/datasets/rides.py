@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmnight.datasets.names import image_key
-from mmnight.datasets.readers.voc import IDD_CAMERAS
 from mmnight.datasets.video import VIDEO_SUFFIXES
 from mmnight.errors import UserError
 
 Half = Literal['even', 'odd']
+IDD_CAMERAS = ('frontFar', 'frontNear', 'sideLeft', 'sideRight', 'rearNear', 'highquality_16k')
 _CAMERA = '|'.join(IDD_CAMERAS).lower()
 _BDD = re.compile(r'(?:.*/)?([0-9a-f]{8})-[0-9a-f]{8}')  # ride-clip
 _IDD = re.compile(rf'(?:.*/)?(?:{_CAMERA})/([^/]+?)(?:_?(?:{_CAMERA}))?/[^/]+')  # camera/sequence[_camera]/frame

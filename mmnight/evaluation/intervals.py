@@ -18,9 +18,7 @@ class Difference:
     high: float
 
     @property
-    def verdict(self) -> Literal['better', 'worse', 'identical', 'cannot tell']:
-        if self.change == self.low == self.high == 0:
-            return 'identical'
+    def verdict(self) -> Literal['better', 'worse', 'cannot tell']:
         if self.low > 0:
             return 'better'
         return 'worse' if self.high < 0 else 'cannot tell'

@@ -33,7 +33,9 @@ def read_late_labels(run: StoredRun, name: str, frames: Records, path: str) -> t
     known = [place for place in places if place is not None]
     if (resized := np.flatnonzero((read_sizes(truth) != frames.sizes[known]).any(axis=1))).size:
         width, height = frames.sizes[known][resized[0]]
-        raise UserError(f'{truth.paths[resized[0]]} was {width}x{height} when it was held out. Export it without resizing.')
+        raise UserError(
+            f'{truth.paths[resized[0]]} was {width}x{height} when it was held out. Export it without resizing.'
+        )
     truth = replace(truth, names=frames.names[known])
     return truth, tuple(sorted(set(frames.names.tolist()) - set(truth.names.tolist())))
 

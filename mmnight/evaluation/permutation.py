@@ -21,7 +21,7 @@ _NEARLY = 0.95
 
 
 def likely_order(truth: Records, detections: Detections, in_file: Sequence[str]) -> dict[str, bool] | None:
-    """What each of the detector's outputs seems to be, if that is clearly not `truth.classes`; and which are guesses."""
+    """What each output seems to be, if that is clearly not `truth.classes`; and whether each is a guess."""
     objects, count = truth.keep_boxes(~truth.ignored), len(truth.classes)
     surest = detections.take(np.argsort(-detections.scores, kind='stable')[: len(objects.boxes)])
     if len(surest.scores) < _FEWEST_BOXES:
@@ -37,7 +37,11 @@ def likely_order(truth: Records, detections: Detections, in_file: Sequence[str])
     if is_better(filed, _FEWEST_FOR_FILE_ORDER) and found[outputs, filed].sum() >= _NEARLY * found[outputs, best].sum():
         return dict.fromkeys(in_file, False)
     guessed = found[outputs, best] < np.maximum(_FEWEST_FOR_FILE_ORDER, found.sum(axis=1) / 2)
-    return dict(zip(np.take(truth.classes, best).tolist(), guessed.tolist(), strict=True)) if is_better(best, _FEWEST_BOXES) else None
+    return (
+        dict(zip(np.take(truth.classes, best).tolist(), guessed.tolist(), strict=True))
+        if is_better(best, _FEWEST_BOXES)
+        else None
+    )
 
 
 def describe_order(named: Sequence[str], likely: Mapping[str, bool]) -> str:

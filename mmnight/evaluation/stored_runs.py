@@ -70,7 +70,9 @@ class StoredRun:
 
     def held_out(self, domain: str) -> dict[str, tuple[int, int]]:
         """The width and height of each frame that it saw, in a domain with no labels."""
-        return read_json(self.predictions(domain).with_suffix('.frames.json'), dict[str, tuple[int, int]], 'the sizes of frames')
+        return read_json(
+            self.predictions(domain).with_suffix('.frames.json'), dict[str, tuple[int, int]], 'the sizes of frames'
+        )
 
     def predictions(self, domain: str) -> Path:
         return self.path / 'predictions' / f'{domain}.json'

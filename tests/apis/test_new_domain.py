@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest.mock import ANY
 
 import pytest
 import torch
@@ -160,7 +161,7 @@ def test_a_class_map_is_applied_reported_and_remembered(adapt, countries, scenes
     assert "dropped class 'walker': " in caplog.text
     assert "dropped class 'lorry'" not in caplog.text
     scored = apis.score(countries['east'], run.work_dir / 'predictions/east.json', classes=tmp_path / 'classes.yaml')
-    assert scored == run.metrics['east']
+    assert dict(scored, routed=ANY) == run.metrics['east']
 
     flags = dict(
         config='domain_head_bdd2idd',

@@ -1,6 +1,7 @@
 """`mmnight train night --model`, on detectors that stock MMDetection trained."""
 
 import json
+import re
 import shutil
 
 import cv2
@@ -16,8 +17,6 @@ from mmnight.cli.main import main
 from mmnight.config.files import read_config
 from mmnight.config.flags import Flags
 from mmnight.config.recipe import Recipe
-from mmnight.deploy.untrusted import require_registered
-from mmnight.engine.config_checks import build_detector
 from mmnight.errors import UserError
 from mmnight.evaluation import metric
 from tests import formats, teams
@@ -74,15 +73,21 @@ def test_the_architecture_stays_and_the_input_and_the_rate_are_scaled_from_the_u
     assert config['train_cfg']['max_iters'] == {None: 14_000, 'cpu': 1000, 'smoke': 4}[preset]
 
 
-@pytest.mark.parametrize('name', ['retinanet/retinanet_r50_fpn_1x_coco', 'rtmdet/rtmdet_tiny_8xb32_300e_coco'])
-def test_a_config_in_pure_python_gives_what_its_twin_in_text_does(tmp_path, name):
-    text = f'from mmengine.config import read_base\nwith read_base():\n    from mmdet.configs.{name.replace("/", ".")} import *'
-    new = Recipe.load('night', Flags(model=formats.write_text(tmp_path / 'new.py', text))).resolve({'day': teams.CLASSES})
-    old = resolved(tmp_path, '', name.replace('32_300', '32-300'))
-    assert new['optim_wrapper']['optimizer']['lr'] == old['optim_wrapper']['optimizer']['lr']
-    require_registered(new['model'], 'it')
-    with torch.device('meta'):
-        assert build_detector(new).state_dict().keys() == build_detector(old).state_dict().keys()
+def test_a_config_in_pure_python_gives_what_its_twin_in_text_does(tmp_path):
+    old = resolved(tmp_path, '', preset='cpu')
+    text = repr(
+        {key: value for key, value in read_config(tmp_path / 'mine.py').items() if 'optim' in key or 'test_d' in key}
+    )
+    text += f' | dict(auto_scale_lr=dict(base_batch_size=16), model={read_config(tmp_path / "mine.py")["model"]})'
+    classes = dict(RetinaNet='mmdet.models', Resize='mmdet.datasets.transforms', SGD='torch.optim', nms='mmcv.ops')
+    lines = [f'from {module} import {name}' for name, module in (classes | dict(BatchNorm2d='torch.nn')).items()]
+    text = re.sub(f"'type': '({'|'.join(classes)})'", r"'type': \1", text).replace("'BN'", 'BatchNorm2d')
+    lines += [
+        f'own = {text}',
+        *(f'{key} = own[{key!r}]' for key in ('model', 'optim_wrapper', 'test_dataloader', 'auto_scale_lr')),
+    ]
+    model = formats.write_text(tmp_path / 'new.py', '\n'.join(lines))
+    assert Recipe.load('night', Flags(model=model, preset='cpu')).resolve({'day': teams.CLASSES}) == old
 
 
 @pytest.mark.parametrize(

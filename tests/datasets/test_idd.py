@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import numpy as np
 import pytest
 
@@ -90,7 +92,9 @@ def test_the_papers_configs_train_on_it_with_its_fifteen_classes(idd, smoke):
         run = smoke(config, f'{config} on idd', targets=[idd])
         assert list(run.metrics) == domains
         assert tuple(run.metrics['idd']['per_class']) == IDD_CLASSES
-        assert run.metrics['idd'] == apis.score(idd, run.work_dir / 'predictions/idd.json', domain='idd')
+        assert run.metrics['idd'] == dict(
+            apis.score(idd, run.work_dir / 'predictions/idd.json', domain='idd'), routed=ANY
+        )
 
 
 @pytest.mark.parametrize(

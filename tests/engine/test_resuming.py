@@ -27,6 +27,7 @@ def test_resuming_decodes_none_of_the_earlier_images(train, burn_in, monkeypatch
     flags = dict(from_checkpoint=burn_in / 'model.pth', options={'contrastive.size': (32, 32)})
     train('cl_ewc_2w_bdd', 30, **flags)
     monkeypatch.setattr(images.cv2, 'imdecode', lambda *args: decoded.append(1) or decode(*args))
+    monkeypatch.setattr('mmnight.engine.runner.DomainRunner.take_statistics', lambda _: None)
     train('cl_ewc_2w_bdd', 31, **flags)
     batch, pairs, styles, scored = 2, 4, 4, 9
     assert batch + pairs + scored < len(decoded) <= batch + pairs + styles + scored

@@ -41,7 +41,9 @@ def test_the_label_files_order_needs_less_evidence_and_settles_what_is_never_fou
 
 def test_a_weak_detector_or_a_few_boxes_raise_no_doubt():
     truth, few = scene(), scene(15)
-    assert likely_order(truth, found_as(truth, np.where(truth.labels == 1, 0, truth.labels)), CLASSES) is None  # trucks as cars
+    assert (
+        likely_order(truth, found_as(truth, np.where(truth.labels == 1, 0, truth.labels)), CLASSES) is None
+    )  # trucks as cars
     assert likely_order(few, found_as(few, 3 - few.labels), CLASSES) is None
 
 

@@ -22,11 +22,11 @@ from mmnight.datasets.files import is_image
 from mmnight.datasets.names import image_key
 from mmnight.datasets.readers.base import SPLITS, DataSet, folder_of, head_of, read_text, split_of
 from mmnight.datasets.records import Records
+from mmnight.datasets.rides import IDD_CAMERAS
 from mmnight.errors import UserError
 from mmnight.limits import MOST_TEXT_MB, read_within
 
 FORMAT, IDD_FORMAT = 'voc', 'idd'
-IDD_CAMERAS = ('frontFar', 'frontNear', 'sideLeft', 'sideRight', 'rearNear', 'highquality_16k')
 IDD_CLASSES = (
     *('person', 'rider', 'car', 'truck', 'bus', 'motorcycle', 'bicycle', 'autorickshaw', 'animal'),
     *('traffic light', 'traffic sign', 'vehicle fallback', 'caravan', 'trailer', 'train'),
