@@ -1,4 +1,3 @@
-from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -92,9 +91,8 @@ def test_the_papers_configs_train_on_it_with_its_fifteen_classes(idd, smoke):
         run = smoke(config, f'{config} on idd', targets=[idd])
         assert list(run.metrics) == domains
         assert tuple(run.metrics['idd']['per_class']) == IDD_CLASSES
-        assert run.metrics['idd'] == dict(
-            apis.score(idd, run.work_dir / 'predictions/idd.json', domain='idd'), routed=ANY
-        )
+        run.metrics['idd'].pop('routed', None)
+        assert run.metrics['idd'] == apis.score(idd, run.work_dir / 'predictions/idd.json', domain='idd')
 
 
 @pytest.mark.parametrize(

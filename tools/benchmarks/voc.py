@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from mmnight.datasets.readers import open_dataset
-from mmnight.datasets.readers.voc import IDD_CAMERAS, IDD_CLASSES
+from mmnight.datasets.readers.voc import IDD_CLASSES
+from mmnight.datasets.rides import IDD_CAMERAS
 
 FILES, OBJECTS, FRAMES_PER_RIDE = {'train': 32_000, 'val': 10_000}, 12, 100
 OBJECT = """
