@@ -3,3 +3,4 @@
 _base_ = '_base_/new_domain.py'
 
 stages = [dict(train=['head', 'rpn_head', 'neck', 'backbone'])]
+rates = dict(backbone=(1e-3 / 9, 6e-3 / 9))

@@ -2,4 +2,4 @@
 
 _base_ = 'night_bdd.py'
 
-adapters = dict(backbone=24, neck=64, bbox_head=64)
+adapters = dict(backbone=28, neck=64, bbox_head=64)

@@ -7,6 +7,7 @@ from mmnight.datasets.transforms import FourierStyleTransform, LoadFrame
 from mmnight.engine.hooks.checkpoint import ResumeCheckpointHook
 from mmnight.engine.hooks.contrastive_ewc import ContrastiveEWCHook
 from mmnight.engine.hooks.gradual_unfreeze import GradualUnfreezeHook
+from mmnight.engine.hooks.low_rank import LowRankHook
 from mmnight.engine.hooks.self_training import SelfTrainingHook
 from mmnight.engine.optim.cyclical import TriangularLR
 from mmnight.engine.optim.per_layer import PerLayerLRConstructor
@@ -29,6 +30,7 @@ __all__ = [
     'FourierStyleTransform',
     'GradualUnfreezeHook',
     'LoadFrame',
+    'LowRankHook',
     'NightSynthesis',
     'PerLayerLRConstructor',
     'PositionSampler',

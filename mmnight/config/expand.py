@@ -48,6 +48,7 @@ def expand(recipe: Dict, heads: Mapping[str, Sequence[str]]) -> Dict:
         if 'contrastive' in recipe:
             raise UserError('The contrastive method moves the shared encoder, so it cannot run in adapters.')
         (learning,) = learners(recipe)
+        config['custom_hooks'].append(dict(type='LowRankHook'))
         earlier = config['model'].get('adapters', {}).get('domains', {})  # the starting weights', whose ranks stand
         ranks = earlier | {learning: earlier.get(learning, recipe['adapters'])}
         config['model']['adapters'] = dict(source=recipe['source']['name'], domains=ranks, learning=learning)

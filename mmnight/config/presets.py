@@ -56,7 +56,8 @@ def _rate_factor(recipe: Dict, scale: Dict) -> float:
     if not recipe['schedule']['half_cycle']:
         return scale['rates']
     paths = [path for stage in stages_of(recipe) for path in stage['train']] or ['backbone']
-    return scale['cyclical_rates']['with_backbone' if 'backbone' in {p.partition('.')[0] for p in paths} else 'without']
+    at_full_rate = 'backbone' in {p.partition('.')[0] for p in paths} and 'backbone' not in recipe.get('rates', {})
+    return scale['cyclical_rates']['with_backbone' if at_full_rate else 'without']
 
 
 def _scale_rates(recipe: Dict, factor: float, optimizer: Dict) -> None:

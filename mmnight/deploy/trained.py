@@ -13,7 +13,7 @@ from mmengine.registry import DefaultScope
 from mmnight.deploy.untrusted import SCOPE, require_registered
 from mmnight.engine.checkpoints import open_checkpoint
 from mmnight.errors import UserError, suggestion
-from mmnight.models.adapters import fold_adapter
+from mmnight.models.adapters import fold_adapter, with_residuals
 from mmnight.models.building import build_model, own_domains
 from mmnight.models.pretrained import split_pretrained
 from mmnight.models.router import Router, Statistics
@@ -57,7 +57,7 @@ class Trained:
             final_stage(config.test_cfg).score_thr = min_score
         with DefaultScope.overwrite_default_scope(SCOPE):
             model, pipeline = revert_sync_batchnorm(build_model(config)), Compose(steps)
-        load_weights(model, checkpoint['state_dict'], str(path))
+        load_weights(model, with_residuals(model, checkpoint['state_dict']), str(path))
         fold_adapter(model, domain)
         classes = meta['domains'].get(domain, meta['classes'])
         return cls(

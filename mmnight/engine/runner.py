@@ -27,6 +27,7 @@ from mmnight.engine.precision import default_device
 from mmnight.engine.ranks import on_first_rank
 from mmnight.engine.replicas import detector_of, replicated
 from mmnight.evaluation.metric import DomainMetric
+from mmnight.models.adapters import without_residuals
 from mmnight.models.building import build_model, learning_domains, own_domains, with_new_parts
 from mmnight.models.domain_heads import DomainHeadRoIHead
 from mmnight.models.fast.folding import fold_norms
@@ -128,7 +129,7 @@ class DomainRunner(Runner):
     def train(self) -> nn.Module:
         """Train, score, and leave a finished run."""
         super().train()
-        on_first_rank(lambda: save_checkpoint(self._detector_checkpoint(), Path(self.work_dir, 'model.pth')))
+        on_first_rank(self._save_model)
         on_first_rank(lambda: self.metric.save(Path(self.work_dir)))
         return self.model
 
@@ -158,6 +159,11 @@ class DomainRunner(Runner):
                 if not scheduler.by_epoch:
                     scheduler.step()
         saved |= {key: value for key, value in self.optim_wrapper.state_dict().items() if 'param_' in key}
+
+    def _save_model(self) -> None:
+        checkpoint = self._detector_checkpoint()
+        checkpoint['state_dict'] = without_residuals(checkpoint['state_dict'])
+        save_checkpoint(checkpoint, Path(self.work_dir, 'model.pth'))
 
     def _detector_checkpoint(self) -> dict[str, Any]:
         return detector_checkpoint(detector_of(self), self.cfg.to_dict(), self.metric.start, self._statistics)

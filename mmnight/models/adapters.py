@@ -1,6 +1,5 @@
 """Each domain's small corrections to a detector whose own weights never change."""
 
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -16,38 +15,78 @@ from mmnight.models.paths import longest_around, require_module
 Ranks = Mapping[str, int | None]  # by module path; None is full rank
 
 
-class Correction(nn.Module):
-    """What is added to one tensor. It starts at zero, and has low rank if that takes fewer numbers.
+class FullRank(nn.Module):
+    """What is added to one tensor. It starts at zero."""
 
-    A low-rank one is scaled so that its first steps are as large as full fine-tuning's at the same rate.
-    """
-
-    def __init__(self, weight: Tensor, rank: int | None) -> None:
+    def __init__(self, weight: Tensor, learning: bool) -> None:
         super().__init__()
-        outputs, inputs = len(torch.atleast_1d(weight)), math.prod(weight.shape[1:])
-        self.low_rank = rank is not None and rank * (outputs + inputs) < outputs * inputs
-        if rank is None or not self.low_rank:
-            self.delta = nn.Parameter(torch.zeros_like(weight))
-            return
-        self.down = nn.Parameter(torch.randn(rank, inputs) / math.sqrt(inputs))
-        self.up = nn.Parameter(torch.zeros(outputs, rank))
-        self.scale = math.sqrt(inputs / rank)
+        self.delta = nn.Parameter(torch.zeros_like(weight), requires_grad=learning)
 
     def forward(self, weight: Tensor) -> Tensor:
-        if not self.low_rank:
-            return weight + self.delta
-        with torch.autocast(weight.device.type, enabled=False):
-            product = (self.scale * self.up) @ self.down
-        return weight + product.view(weight.movedim(1, -1).shape).movedim(-1, 1)  # in channels-last order
+        return weight + self.delta
+
+
+class LowRank(nn.Module):
+    """The same as the product `up @ down`. While it is learning, what trains is a `residual` of full rank."""
+
+    up: Tensor  # (outputs, rank)
+    down: Tensor  # (rank, inputs), in channels-last order
+
+    def __init__(self, weight: Tensor, rank: int, learning: bool) -> None:
+        super().__init__()
+        self.register_buffer('up', torch.zeros(len(weight), rank))
+        self.register_buffer('down', torch.zeros(rank, weight[0].numel()))
+        self.residual: Any = nn.Parameter(torch.zeros(len(weight), weight[0].numel())) if learning else None
+
+    def forward(self, weight: Tensor) -> Tensor:
+        return weight + self._whole().view(weight.movedim(1, -1).shape).movedim(-1, 1)
+
+    @torch.no_grad()
+    def cut_back(self) -> None:
+        """Leave the nearest correction of this rank."""
+        up, down = self._nearest()
+        self.residual.copy_(up @ down - self.up @ self.down)
+
+    @torch.no_grad()
+    def settle(self) -> None:
+        """The same, with all of it in the two factors."""
+        self.up, self.down = self._nearest()
+        self.residual.zero_()
+
+    def _whole(self) -> Tensor:
+        with torch.autocast(self.up.device.type, enabled=False):
+            return self.up @ self.down if self.residual is None else self.up @ self.down + self.residual
+
+    def _nearest(self) -> tuple[Tensor, Tensor]:
+        whole = self._whole()
+        up = torch.linalg.eigh((whole @ whole.T).double()).eigenvectors[:, -len(self.down) :].float().contiguous()
+        return up, up.T @ whole
+
+
+def _correction(weight: Tensor, rank: int | None, learning: bool) -> nn.Module:
+    """Of low rank if that takes fewer numbers."""
+    if rank is None or weight.ndim < 2 or rank * (len(weight) + weight[0].numel()) >= weight.numel():
+        return FullRank(weight, learning)
+    return LowRank(weight, rank, learning)
+
+
+def without_residuals(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Once an adapter has settled they are zero, and as large as the detector."""
+    return {name: t for name, t in weights.items() if not (name.startswith('adapters.') and name.endswith('.residual'))}
+
+
+def with_residuals(detector: nn.Module, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    own = detector.state_dict()
+    return {name: torch.zeros_like(own[name]) for name in own.keys() - without_residuals(own).keys()} | dict(weights)
 
 
 class Adapter(nn.Module):
-    """A `Correction` for each weight under the paths in `ranks`, at that weight's own path.
+    """A correction for each weight under the paths in `ranks`, at that weight's own path.
 
     The early layers get none: they are what routing looks at.
     """
 
-    def __init__(self, detector: nn.Module, ranks: Ranks) -> None:
+    def __init__(self, detector: nn.Module, ranks: Ranks, learning: bool) -> None:
         super().__init__()
         for path in ranks:
             require_module(detector, path, 'adapters')
@@ -58,10 +97,12 @@ class Adapter(nn.Module):
                 module: nn.Module = self
                 for owner in owners:
                     module = module._modules.setdefault(owner, nn.Module())  # type: ignore[assignment]
-                module.add_module(key, Correction(weight, ranks[path]))
+                module.add_module(key, _correction(weight, ranks[path], learning))
 
     def corrected(self, detector: nn.Module) -> dict[str, Tensor]:
-        corrections = ((name, module) for name, module in self.named_modules() if isinstance(module, Correction))
+        corrections = (
+            (name, module) for name, module in self.named_modules() if isinstance(module, FullRank | LowRank)
+        )
         return {name: correction(detector.get_parameter(name)) for name, correction in corrections}
 
 
@@ -69,10 +110,8 @@ class Adapters(nn.ModuleDict):
     """By domain. Every image that is trained on, or that names no domain, goes through the one that is `learning`."""
 
     def __init__(self, detector: nn.Module, domains: Mapping[str, Ranks], learning: str | None) -> None:
-        super().__init__({name: Adapter(detector, ranks) for name, ranks in domains.items()})
+        super().__init__({name: Adapter(detector, ranks, name == learning) for name, ranks in domains.items()})
         self.learning = learning
-        for name, adapter in self.items():
-            adapter.requires_grad_(name == learning)
 
 
 def attach_adapters(detector: nn.Module, domains: Mapping[str, Ranks], learning: str | None = None) -> None:

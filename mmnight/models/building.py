@@ -7,7 +7,7 @@ from mmdet.registry import MODELS
 from mmengine.config import ConfigDict
 from torch import Tensor, nn
 
-from mmnight.models.adapters import attach_adapters
+from mmnight.models.adapters import attach_adapters, with_residuals
 from mmnight.models.domain_heads import DomainHeadRoIHead
 from mmnight.models.pretrained import split_pretrained
 
@@ -48,4 +48,4 @@ def with_new_parts(detector: nn.Module, weights: Mapping[str, Tensor]) -> tuple[
         if not any(name.startswith(f'adapters.{domain}.') for name in weights):
             completed |= adapter.state_dict(prefix=f'adapters.{domain}.')
             new.append(domain)
-    return completed, new
+    return with_residuals(detector, completed), new

@@ -19,6 +19,7 @@ from mmnight.deploy.trained import Trained
 from mmnight.engine.config_checks import build_detector
 from mmnight.errors import UserError
 from mmnight.evaluation import metric
+from mmnight.models.adapters import LowRank, without_residuals
 from tests.deploy.test_export import assert_same, metadata, noise, session
 from tests.support import changed, weights
 from tests.teams import write_video
@@ -50,7 +51,7 @@ def test_earlier_weights_and_predictions_stay_bit_identical_while_the_new_domain
     for before, after, new in ((day, east, 'east'), (east, night, 'night')):
         old, now = weights(before), weights(after)
         assert not changed(old, {name: now[name] for name in old})
-        assert all(f'.{new}.' in name for name in now.keys() - old.keys())
+        assert all(f'.{new}.' in name and 'residual' not in name for name in now.keys() - old.keys())
         assert all(tensor.any() for name, tensor in now.items() if name.startswith(f'adapters.{new}.neck.lateral'))
         assert predictions(after, new) != predictions(after / 'start', new)
     assert predictions(day, 'day') == predictions(east, 'day') == predictions(night, 'day') != []
@@ -71,11 +72,23 @@ def test_yolof_keeps_its_day_detector_and_resumes_exactly(smoke, burn_in):
     assert (run / 'metrics.json').read_text() == metrics
 
 
+@pytest.mark.parametrize('step', ['cut_back', 'settle'])
+def test_a_correction_is_cut_to_its_largest_singular_values(step):
+    torch.manual_seed(0)
+    correction = LowRank(weight := torch.zeros(12, 5, 3, 3), 4, learning=True)
+    for tensor in correction.state_dict().values():
+        tensor.normal_()
+    u, s, v = torch.linalg.svd(correction(weight).detach().flatten(1), full_matrices=False)
+    getattr(correction, step)()
+    torch.testing.assert_close(correction(weight).flatten(1), u[:, :4] * s[:4] @ v[:4], atol=1e-4, rtol=0)
+    assert correction.residual.any() == (step == 'cut_back')
+
+
 def test_a_domain_folds_into_the_weights_of_a_plain_detector(stages, countries):
     (trained,) = Trained.open(stages[2] / 'model.pth', 'east')
     stored, name = weights(stages[2]), 'backbone.layer4.0.conv1.weight'
     up, down = (stored[f'adapters.east.{name}.{key}'] for key in ('up', 'down'))
-    product = (up @ down * (down.shape[1] / len(down)) ** 0.5).view(len(up), 3, 3, -1).permute(0, 3, 1, 2)
+    product = (up @ down).view(len(up), 3, 3, -1).permute(0, 3, 1, 2)
     assert product.any()
     torch.testing.assert_close(trained.model.get_parameter(name), stored[name] + product)
     settings = torch.load(stages[2] / 'model.pth')['meta']['config']['model']
@@ -94,7 +107,7 @@ def test_a_domain_folds_into_the_weights_of_a_plain_detector(stages, countries):
 def test_a_domain_adds_at_most_15_percent(preset, with_head):
     config = Recipe.load('adapters_bdd2idd', Flags(preset=preset)).resolve(dict(bdd='abcdefghij', idd='abcdefgh'))
     with torch.device('meta'):
-        sizes = {name: weight.numel() for name, weight in build_detector(config).named_parameters()}
+        sizes = {name: t.numel() for name, t in without_residuals(build_detector(config).state_dict()).items()}
     own = sum(size for name, size in sizes.items() if '.idd.' in name and (with_head or 'roi_head' not in name))
     assert 0.05 < own / sum(size for name, size in sizes.items() if '.idd.' not in name) <= 0.15
 
