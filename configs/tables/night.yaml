@@ -15,7 +15,6 @@ rows:
   - {config: translated_ft_bdd, train: false, published: [14.95 to 18.55]}
   - {config: enhanced_test_bdd, train: false, published: [12.12 to 12.91]}
   - {config: cl_ewc_2w_no_contrast_bdd}
-  - {config: cl_ewc_2w_symmetric_bdd}
   - {config: day_longer_bdd, seeds: 3}
   - {config: night_synthesis_bdd}
   - {config: night_bdd, seeds: 3}
