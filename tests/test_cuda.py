@@ -13,7 +13,7 @@ from tests.support import changed, logged, weights
 pytestmark = pytest.mark.cuda
 DTYPES = [torch.float32, torch.bfloat16, torch.float16]
 METHODS = ['fourier_ft_bdd', 'ewc_bdd', 'cl_ewc_bdd', 'cl_ewc_2w_bdd', 'cl_ewc_2w_frcnn_bdd', 'gradual_bdd2idd']
-METHODS += ['night_bdd']
+METHODS += ['night_bdd', 'adapters_bdd2idd']
 
 
 def test_nms_equals_the_cpus():
@@ -50,7 +50,7 @@ def test_each_method_trains_as_in_fp32_and_detects(smoke, scenes, countries, con
     key = 'loss_cl' if config == 'ewc_bdd' else 'loss'
     assert logged(low, key) == pytest.approx(logged(full, key), rel=0.25)
     assert changed(weights(low), weights(full))
-    detector = apis.Detector(low / 'model.pth', domain='east' if targets else None, precision=precision)
+    detector = apis.Detector(low / 'model.pth', precision=precision)  # which routes, if it has a target's head
     assert len(detector(min(scenes.rglob('*.jpg'))))
 
 

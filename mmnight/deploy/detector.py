@@ -10,7 +10,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from mmdet.structures import DetDataSample
 from numpy.typing import NDArray
+from torch import Tensor, nn
 
 from mmnight.datasets.images import Pixels, read_image
 from mmnight.deploy.trained import Trained, router_for
@@ -20,6 +22,7 @@ from mmnight.engine.precision import autocast, choose_precision
 from mmnight.errors import UserError
 from mmnight.evaluation.detections import to_xywh
 from mmnight.methods.routing import Steady
+from mmnight.models.encoder import take_out_early_layers
 from mmnight.models.fast.folding import fold_norms_for_good
 from mmnight.visualization.drawing import LEAST_SCORE_DRAWN, draw_detections
 
@@ -80,15 +83,17 @@ class Detector:
         self._router = router_for(detectors, checkpoint) if len(detectors) > 1 else None
         for model in self._models.values():
             fold_norms_for_good(model)
+        self._early_layers: nn.Module = nn.Identity()
+        if self._router and not self._router.thumbnails:  # every domain has the same, so they run once, before routing
+            self._early_layers, *_ = map(take_out_early_layers, self._models.values())
         self.domain = None if self._router else first.domain
         self.domains = {trained.domain: trained.classes for trained in detectors}
         self.classes = None if self._router else first.classes  # each routed prediction has its own
         self.batch_size = batch_size or first.batch_size
-        self._pipeline, self._min_score = first.pipeline, min_score
+        self._pipeline, self._preprocessor, self._min_score = first.pipeline, first.model.data_preprocessor, min_score
 
     def __call__(self, image: Image) -> Prediction:
-        sample = self.prepare(image)
-        return self._predict([sample], self._choose(sample))[0]
+        return self._predict([self.prepare(image)], Steady(1))[0]
 
     def stream(self, images: Iterable[Image], patience: int = 1) -> Iterator[Prediction]:
         """Each image's prediction, in order. It holds two batches at a time, so `images` may be endless.
@@ -99,7 +104,7 @@ class Detector:
 
     def stream_keyed(self, images: Iterable[tuple[Key, Image]], patience: int = 1) -> Iterator[tuple[Key, Prediction]]:
         """The same for (key, image) pairs. A thread reads the next batch while the model works on this one."""
-        prepared, steady = ((key, self.prepare(image)) for key, image in images), Steady[str | None](patience)
+        prepared, steady = ((key, self.prepare(image)) for key, image in images), Steady[str](patience)
 
         def next_batch() -> list[tuple[Key, dict[str, Any]]]:
             return list(itertools.islice(prepared, self.batch_size))
@@ -108,28 +113,36 @@ class Detector:
             coming = reader.submit(next_batch)
             while batch := coming.result():
                 coming = reader.submit(next_batch)
-                routed = [(key, sample, steady.follow(self._choose(sample))) for key, sample in batch]
                 # Padding changes detections, so only images of one shape go through together.
-                for (_, domain), alike in itertools.groupby(
-                    routed, key=lambda item: (item[1]['inputs'].shape, item[2])
-                ):
-                    keys, samples, _ = zip(*alike, strict=True)
-                    yield from zip(keys, self._predict(samples, domain), strict=True)
+                for _, alike in itertools.groupby(batch, key=lambda item: item[1]['inputs'].shape):
+                    keys, samples = zip(*alike, strict=True)
+                    yield from zip(keys, self._predict(samples, steady), strict=True)
 
     def prepare(self, image: Image) -> dict[str, Any]:
         """What the test pipeline makes of an image: MMDetection's `inputs` and `data_samples`."""
         pixels = _pixels(image)
         return self._pipeline(dict(img=pixels, img_shape=pixels.shape[:2], ori_shape=pixels.shape[:2]))
 
-    def _choose(self, sample: dict[str, Any]) -> str | None:
-        return self._router.choose(sample['inputs']) if self._router else self.domain
+    @torch.no_grad()
+    def _predict(self, samples: Sequence[dict[str, Any]], steady: Steady[str]) -> list[Prediction]:
+        pixels, metas = ([sample[key] for sample in samples] for key in ('inputs', 'data_samples'))
+        with autocast(self.precision):
+            batch = self._preprocessor(dict(inputs=pixels, data_samples=metas))
+            inputs = self._early_layers(batch['inputs'])
+        domains = (
+            map(steady.follow, self._router.choose(pixels, inputs)) if self._router else [self.domain] * len(metas)
+        )
+        found: list[Prediction] = []
+        for domain, run in itertools.groupby(domains):
+            own = slice(len(found), len(found) + len(list(run)))
+            found += self._predict_in(domain, inputs[own], batch['data_samples'][own])
+        return found
 
-    def _predict(self, samples: Sequence[dict[str, Any]], domain: str | None) -> list[Prediction]:
-        batch = {key: [sample[key] for sample in samples] for key in ('inputs', 'data_samples')}
-        for sample in batch['data_samples'] if domain is not None else ():
+    def _predict_in(self, domain: str | None, inputs: Tensor, samples: list[DetDataSample]) -> list[Prediction]:
+        for sample in samples if domain is not None else ():
             sample.set_metainfo(dict(domain=domain))
-        with torch.no_grad(), autocast(self.precision):
-            found = [output.pred_instances for output in self._models[domain].test_step(batch)]
+        with autocast(self.precision):
+            found = [output.pred_instances for output in self._models[domain](inputs, samples, mode='predict')]
         if self._min_score:  # FCOS lowers its scores after its own threshold
             found = [each[each.scores > self._min_score] for each in found]
         found = [each.cpu().numpy() for each in found]

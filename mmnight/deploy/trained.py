@@ -16,7 +16,7 @@ from mmnight.errors import UserError, suggestion
 from mmnight.models.adapters import fold_adapter, with_residuals
 from mmnight.models.building import build_model, own_domains
 from mmnight.models.pretrained import split_pretrained
-from mmnight.models.router import Router, Statistics
+from mmnight.models.router import Router, Statistics, stored_statistics
 from mmnight.models.weights import load_weights
 
 
@@ -61,7 +61,7 @@ class Trained:
         fold_adapter(model, domain)
         classes = meta['domains'].get(domain, meta['classes'])
         return cls(
-            model.eval(), pipeline, domain, tuple(classes), loader['batch_size'], min_score, meta.get('routing', {})
+            model.eval(), pipeline, domain, tuple(classes), loader['batch_size'], min_score, stored_statistics(meta)
         )
 
 

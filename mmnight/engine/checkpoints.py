@@ -37,11 +37,11 @@ def meta_of(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def detector_checkpoint(
-    detector: nn.Module, config: Mapping[str, Any], start_scores: Mapping[str, Any], routing: Mapping[str, Any]
+    detector: nn.Module, config: Mapping[str, Any], start_scores: Mapping[str, Any], looks: Mapping[str, Any]
 ) -> dict[str, Any]:
     """What `model.pth` holds. A resume checkpoint adds to it."""
     weights: dict[str, Tensor] = {name: tensor.cpu().contiguous() for name, tensor in detector.state_dict().items()}
-    return {'meta': {**meta_of(config), 'start_scores': start_scores, 'routing': routing}, 'state_dict': weights}
+    return {'meta': {**meta_of(config), 'start_scores': start_scores, 'looks': looks}, 'state_dict': weights}
 
 
 def save_checkpoint(checkpoint: Mapping[str, Any], path: Path) -> None:

@@ -32,7 +32,7 @@ from mmnight.models.building import build_model, learning_domains, own_domains, 
 from mmnight.models.domain_heads import DomainHeadRoIHead
 from mmnight.models.fast.folding import fold_norms
 from mmnight.models.pretrained import load_pretrained, split_pretrained
-from mmnight.models.router import Router, Statistics
+from mmnight.models.router import Router, Statistics, lacking, stored_statistics
 from mmnight.models.weights import load_weights
 from mmnight.storage import write_bytes
 
@@ -102,7 +102,7 @@ class DomainRunner(Runner):
         detector = detector_of(self)
         load_weights(detector, with_new_parts(detector, checkpoint['state_dict'])[0], filename)
         self.metric.start = checkpoint['meta'].get('start_scores', {})
-        self._statistics = checkpoint['meta'].get('routing', {})
+        self._statistics = stored_statistics(checkpoint['meta'])
         return checkpoint
 
     def resume(self, filename: str) -> None:
@@ -143,6 +143,11 @@ class DomainRunner(Runner):
         """Of the domains that were trained, for routing. They are saved with the weights."""
         arguments = detector_of(self), self.cfg, self.val_dataloader.dataset.pipeline, self._statistics
         self._statistics = on_first_rank(lambda: updated_statistics(*arguments))
+        domains = own_domains(self.cfg.model)
+        if len(domains) > 1 and (names := lacking(domains, self._statistics)):
+            self.logger.warning(
+                f'model.pth cannot route: it has no statistics of {", ".join(names)}. Give it --domain.'
+            )
 
     def router(self) -> Router | None:
         return Router.of(detector_of(self), own_domains(self.cfg.model), self._statistics)

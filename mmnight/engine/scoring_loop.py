@@ -1,7 +1,7 @@
 """The scoring loop."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -13,8 +13,13 @@ from torch import Tensor
 
 from mmnight.engine.precision import autocast, choose_precision
 from mmnight.engine.ranks import on_first_rank
+from mmnight.engine.replicas import detector_of
 from mmnight.engine.runner import DomainRunner
+from mmnight.models.encoder import early_layers
+from mmnight.models.router import Router
 from mmnight.upstream.collectives import alone
+
+Frame = tuple[Tensor, DetDataSample]
 
 
 @LOOPS.register_module()
@@ -52,19 +57,26 @@ class ScoringLoop(ValLoop):
     @torch.no_grad()
     def run_iter(self, idx: int, data_batch: Any) -> None:
         self.runner.call_hook('before_val_iter', batch_idx=idx, data_batch=data_batch)
-        outputs = self._predict(zip(data_batch['inputs'], data_batch['data_samples'], strict=True))
-        if self.router is not None:
-            for pixels, output in zip(data_batch['inputs'], outputs, strict=True):
-                self._add_routed(self.router.choose(pixels), pixels, output)
+        frames = list(zip(data_batch['inputs'], data_batch['data_samples'], strict=True))
+        outputs = self._predict(frames) if self.router is None else self._predict_and_route(frames, self.router)
         self.evaluator.process(data_samples=outputs, data_batch=data_batch)
         self.runner.call_hook('after_val_iter', batch_idx=idx, data_batch=data_batch, outputs=outputs)
 
-    def _predict(self, frames: Iterable[tuple[Tensor, DetDataSample]]) -> list[DetDataSample]:
+    def _predict(self, frames: Sequence[Frame]) -> list[DetDataSample]:
         outputs = []
         for _, alike in itertools.groupby(frames, key=lambda frame: (frame[0].shape, frame[1].domain)):
             inputs, samples = map(list, zip(*alike, strict=True))
             with autocast(choose_precision(self.runner.cfg.optim_wrapper.precision)):
                 outputs += self.runner.model.val_step(dict(inputs=inputs, data_samples=samples))
+        return outputs
+
+    def _predict_and_route(self, frames: Sequence[Frame], router: Router) -> list[DetDataSample]:
+        features: list[Tensor] = []
+        last = early_layers(detector_of(self.runner))[-1]
+        with last.register_forward_hook(lambda _layer, _inputs, output: features.extend(output.split(1))):
+            outputs = self._predict(frames)
+        for (pixels, _), own, output in zip(frames, features, outputs, strict=True):
+            self._add_routed(router.choose([pixels], own)[0], pixels, output)
         return outputs
 
     def _add_routed(self, route: str, pixels: Tensor, output: DetDataSample) -> None:

@@ -1,8 +1,10 @@
 """The part of a detector that the paper calls its encoder, and what goes into it."""
 
+import hashlib
 from collections import OrderedDict
 from typing import Any
 
+from mmdet.models.backbones import CSPNeXt, ResNet
 from torch import Tensor, nn
 
 from mmnight.errors import UserError
@@ -18,12 +20,31 @@ def encoder_of(detector: nn.Module) -> nn.Sequential:
 
 def early_layers(detector: nn.Module) -> nn.Sequential:
     """The backbone's stem and first stage, if it is laid out like a ResNet or a CSPNeXt; else none."""
-    layers = []
+    layers = OrderedDict[str, nn.Module]()
     for name, layer in detector.get_submodule('backbone').named_children():
-        layers.append(layer)
+        layers[name] = layer
         if name in ('layer1', 'stage1'):
-            return nn.Sequential(*layers)
+            return nn.Sequential(layers)
     return nn.Sequential()
+
+
+def early_hash(detector: nn.Module) -> str:
+    tensors = (t for t in early_layers(detector).state_dict().values() if t.is_floating_point())
+    return hashlib.sha256(b''.join(t.cpu().float().contiguous().numpy().tobytes() for t in tensors)).hexdigest()[:16]
+
+
+def can_share_early_layers(detector: Any) -> bool:
+    """Whether the backbone is known to run them in a row, and to use only the last one's output."""
+    forward = type(detector.backbone).forward
+    return forward is ResNet.forward or (forward is CSPNeXt.forward and 0 not in detector.backbone.out_indices)
+
+
+def take_out_early_layers(detector: Any) -> nn.Sequential:
+    """From now on, the detector takes their output in place of an image."""
+    layers = early_layers(detector)
+    for name, _ in layers.named_children():
+        setattr(detector.backbone, name, nn.Identity())
+    return layers
 
 
 def normalised(preprocessor: Any, pixels: Tensor) -> Tensor:

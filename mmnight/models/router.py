@@ -1,75 +1,76 @@
-"""Choosing an image's domain from the early features of a thumbnail."""
+"""Choosing an image's domain from its looks."""
 
-import copy
-import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 import torch
 from torch import Tensor, nn
 
+from mmnight.methods.looks import looks_of
 from mmnight.methods.routing import discriminant
-from mmnight.models.encoder import early_layers, normalised
+from mmnight.models.encoder import early_hash
+from mmnight.models.thumbnails import Thumbnails
 
 SOURCE = ''  # the key of its statistics, since a later config may give it another name
-_THUMBNAIL = (72, 128)
+_THUMBNAIL_SHRINKAGE = 0.03
 
 
-class Statistics(TypedDict):
-    """Of one domain's looks."""
+class Statistics(TypedDict, total=False):
+    """Of one domain's training images."""
 
+    layers: str  # a hash of the weights that they were taken with
+    # From the detector's own features:
+    scales: list[Any]  # what the images were resized to
+    looks: Tensor  # a row for each, in the order of their files
+    weights: Tensor  # with `bias`, the domain's score among the checkpoint's others
+    bias: float
+    # Or from thumbnails:
     mean: Tensor
     covariance: Tensor
-    layers: str  # a hash of the weights that they were taken with
 
 
-class Looks(nn.Module):
-    """From (3, H, W) BGR pixels to each early channel's mean over the upper and the lower half, and its spread."""
+def stored_statistics(meta: Mapping[str, Any]) -> dict[str, Statistics]:
+    return meta.get('looks', meta.get('routing', {}))  # its key in 0.4.0
 
-    def __init__(self, detector: Any) -> None:
-        super().__init__()
-        self.layers, self.preprocessor = copy.deepcopy(early_layers(detector)), detector.data_preprocessor
-        tensors = (
-            t.cpu().float().contiguous().numpy() for t in self.layers.state_dict().values() if t.is_floating_point()
-        )
-        self.hash = hashlib.sha256(b''.join(tensor.tobytes() for tensor in tensors)).hexdigest()[:16]
-        self.layers.eval()
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        sides = torch._shape_as_tensor(pixels)  # which a trace follows
-        for axis, cells in enumerate(_THUMBNAIL, start=1):  # two samples a cell, each way
-            pixels = pixels.index_select(axis, (2 * torch.arange(2 * cells) + 1) * sides[axis] // (4 * cells))
-        thumbnail = nn.functional.avg_pool2d(pixels[None].to(next(self.layers.parameters()).device).float(), 2)
-        features = self.layers(normalised(self.preprocessor, thumbnail))[0]
-        halves = (half.mean(dim=(1, 2)) for half in features.chunk(2, dim=1))
-        return torch.cat([*halves, features.flatten(1).std(dim=1)]).cpu()
+def from_thumbnails(statistics: Statistics) -> bool:
+    return 'mean' in statistics
 
-    def statistics(self, looks: Sequence[Tensor]) -> Statistics:
-        rows = torch.stack([*looks])
-        return Statistics(mean=rows.mean(dim=0), covariance=rows.T.cov(correction=0), layers=self.hash)
+
+def keys_of(domains: Sequence[str]) -> list[str]:
+    return [SOURCE, *domains[1:]]
+
+
+def lacking(domains: Sequence[str], stored: Mapping[str, Statistics]) -> list[str]:
+    return [name for name, key in zip(domains, keys_of(domains), strict=True) if key not in stored]
 
 
 class Router(nn.Module):
-    def __init__(self, looks: Looks, statistics: Mapping[str, Statistics]) -> None:
+    def __init__(self, detector: nn.Module, statistics: Mapping[str, Statistics]) -> None:
         super().__init__()
-        self.looks, self.domains = looks, list(statistics)
-        self.weights, self.biases = discriminant(
-            *([own[key] for own in statistics.values()] for key in ('mean', 'covariance'))
-        )
+        self.domains, each = list(statistics), list(statistics.values())
+        self.thumbnails = Thumbnails(detector) if from_thumbnails(each[0]) else None
+        if self.thumbnails:
+            means, covariances = [own['mean'] for own in each], [own['covariance'] for own in each]
+            self.weights, self.biases = discriminant(means, covariances, _THUMBNAIL_SHRINKAGE)
+        else:
+            self.weights = torch.stack([own['weights'] for own in each])
+            self.biases = torch.tensor([own['bias'] for own in each])
 
     @classmethod
     def of(cls, detector: nn.Module, domains: Sequence[str], stored: Mapping[str, Statistics]) -> 'Router | None':
         """None unless there are several domains, and each has statistics of the early layers as they are now."""
-        if len(domains) < 2 or not all(key in stored for key in (SOURCE, *domains[1:])):
+        if len(domains) < 2 or lacking(domains, stored):
             return None
-        looks = Looks(detector)
-        statistics = {domains[0]: stored[SOURCE]} | {name: stored[name] for name in domains[1:]}
-        return cls(looks, statistics) if all(own['layers'] == looks.hash for own in statistics.values()) else None
+        statistics = {name: stored[key] for name, key in zip(domains, keys_of(domains), strict=True)}
+        current = {own['layers'] for own in statistics.values()} == {early_hash(detector)}
+        return cls(detector, statistics) if current else None
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        """A score for each domain."""
-        return nn.functional.linear(self.looks(pixels), self.weights, self.biases)
+    def forward(self, pixels: Sequence[Tensor], features: Tensor) -> Tensor:
+        """(N, K) scores of the domains, from N images and the output of the detector's early layers."""
+        looks = torch.stack([self.thumbnails(image) for image in pixels]) if self.thumbnails else looks_of(features)
+        return nn.functional.linear(looks.cpu(), self.weights, self.biases)
 
     @torch.no_grad()
-    def choose(self, pixels: Tensor) -> str:
-        return self.domains[int(self(pixels).argmax())]
+    def choose(self, pixels: Sequence[Tensor], features: Tensor) -> list[str]:
+        return [self.domains[best] for best in self(pixels, features).argmax(dim=1).tolist()]

@@ -128,7 +128,7 @@ def test_detect_routes_as_test_does_and_records_each_choice(stages, scenes, coun
 
 
 def test_a_misrouted_image_is_scored_on_what_the_other_domain_finds(stages, tmp_path, monkeypatch):
-    monkeypatch.setattr('mmnight.models.router.Router.choose', lambda *_: 'day')
+    monkeypatch.setattr('mmnight.models.router.Router.choose', lambda *_: ['day'])
     scored, score = [], metric.score
     monkeypatch.setattr(metric, 'score', lambda truth, found, split: scored.append(found) or score(truth, found, split))
     wrong = apis.test(stages[2] / 'config.py', stages[2] / 'model.pth', work_dir=tmp_path).metrics

@@ -51,7 +51,7 @@ def test_what_is_not_an_image_is_refused(detector, image):
 
 def test_a_checkpoint_with_several_heads_and_no_statistics_needs_a_domain_that_it_has(two_heads, tmp_path):
     checkpoint = torch.load(two_heads / 'model.pth')
-    del checkpoint['meta']['routing']  # as before 0.4.0
+    del checkpoint['meta']['looks']  # as before 0.4.0
     torch.save(checkpoint, tmp_path / 'old.pth')
     assert len(Detector(tmp_path / 'old.pth', domain='east')(np.zeros((32, 32, 3), np.uint8)))
     with pytest.raises(UserError, match=r'bdd, east.*--domain'):
