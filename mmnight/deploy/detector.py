@@ -85,7 +85,8 @@ class Detector:
             fold_norms_for_good(model)
         self._early_layers: nn.Module = nn.Identity()
         if self._router and not self._router.thumbnails:  # every domain has the same, so they run once, before routing
-            self._early_layers, *_ = map(take_out_early_layers, self._models.values())
+            for model in self._models.values():
+                self._early_layers = take_out_early_layers(model)
         self.domain = None if self._router else first.domain
         self.domains = {trained.domain: trained.classes for trained in detectors}
         self.classes = None if self._router else first.classes  # each routed prediction has its own

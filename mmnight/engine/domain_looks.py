@@ -24,8 +24,10 @@ from mmnight.models.building import learning_adapter, own_domains
 from mmnight.models.encoder import can_share_early_layers, early_hash, early_layers
 from mmnight.models.router import SOURCE, Statistics, from_thumbnails, keys_of
 from mmnight.models.thumbnails import Thumbnails
+from mmnight.storage import digest
 
 _MOST_IMAGES = 1000
+_GEOMETRY = ('scale', 'scale_factor', 'keep_ratio', 'size', 'size_divisor', 'pad_to_square')  # of Resize and Pad
 _SHRINKING, _JPEG_QUALITIES = (0.5, 0.8), (40, 96)
 
 
@@ -36,21 +38,20 @@ def updated_statistics(
     """Those of the domains that the run trained, and any earlier ones that still hold."""
     if not len(early_layers(detector)):
         return {}
-    taken_with = Statistics(
-        layers=early_hash(detector), scales=[list(s.scale) for s in pipeline.transforms if getattr(s, 'scale', None)]
-    )
-    images = _trained_images(config)
+    taken_with = Statistics(layers=early_hash(detector), view=_view(detector, pipeline))
+    images, holding = _trained_images(config), with_this_view(earlier, detector, pipeline)
     kept = {
-        name: own
+        name: holding[name]
         for name in keys_of(own_domains(config['model']))
-        if name not in images and (own := earlier.get(name)) and _still_holds(own, taken_with)
+        if name in holding.keys() - images and holding[name]['layers'] == taken_with['layers']
     }
-    stale = SOURCE not in kept or from_thumbnails(kept[SOURCE])
-    if SOURCE not in images and stale and len(files := _source_images(config)):
+    sharing = can_share_early_layers(detector)
+    could_be_better = SOURCE not in kept or (sharing and from_thumbnails(kept[SOURCE]))
+    if SOURCE not in images and could_be_better and len(files := _source_images(config)):
         images[SOURCE] = files
         kept.pop(SOURCE, None)
 
-    thumbnails = not can_share_early_layers(detector) or any(map(from_thumbnails, kept.values()))
+    thumbnails = not sharing or any(map(from_thumbnails, kept.values()))
     for name, files in images.items():
         pixels = _some_of(files, pipeline)
         if own := _of_thumbnails(detector, pixels) if thumbnails else _of_features(detector, pixels, config):
@@ -58,8 +59,15 @@ def updated_statistics(
     return kept if thumbnails or len(kept) < 2 else _with_scores(kept)
 
 
-def _still_holds(own: Statistics, taken_with: Statistics) -> bool:
-    return own['layers'] == taken_with['layers'] and (from_thumbnails(own) or own['scales'] == taken_with['scales'])
+def with_this_view(statistics: Mapping[str, Statistics], detector: Any, pipeline: Compose) -> dict[str, Statistics]:
+    """Those of images that were resized and padded as they are now. Release 0.4.0 did not record how."""
+    view = _view(detector, pipeline)
+    return {name: own for name, own in statistics.items() if own.get('view', view) == view}
+
+
+def _view(detector: Any, pipeline: Compose) -> str:
+    settings = (getattr(step, key, None) for step in pipeline.transforms for key in _GEOMETRY)
+    return digest([*filter(None, settings), detector.data_preprocessor.pad_size_divisor])
 
 
 def _of_thumbnails(detector: Any, images: Iterator[Tensor]) -> Statistics | None:
@@ -100,15 +108,15 @@ def _with_scores(statistics: Mapping[str, Statistics]) -> dict[str, Statistics]:
 
 
 def _trained_images(config: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """A plain detector has one domain: all that it was trained on. An adapter's images are not the source's."""
+    """A plain detector has one domain: all that it was trained on. Unlabelled frames are a new adapter's."""
     inputs, domains = training_inputs(config), own_domains(config['model'])
     if len(domains) < 2:
         return {SOURCE: np.concatenate([item.files for item in inputs])}
-    if learning := learning_adapter(config['model']):
-        own = [item.files for item in inputs if item.domain is None or item.domain.name == learning]
-        return {learning: own[0]} if own else {}
-    labelled = {item.domain.name: item.files for item in inputs if item.domain}
-    return {SOURCE if name == domains[0] else name: files for name, files in labelled.items()}
+    images = {item.domain.name: item.files for item in inputs if item.domain}
+    unlabelled = [item.files for item in inputs if item.domain is None]
+    if unlabelled and (learning := learning_adapter(config['model'])):
+        images.setdefault(learning, unlabelled[0])
+    return {SOURCE if name == domains[0] else name: files for name, files in images.items()}
 
 
 def _source_images(config: Mapping[str, Any]) -> np.ndarray:

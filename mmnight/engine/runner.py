@@ -19,7 +19,7 @@ from torch import nn
 from mmnight.config.files import allow_imports_from_here
 from mmnight.config.text import PlainConfig
 from mmnight.engine.checkpoints import detector_checkpoint, open_checkpoint, resume_checkpoints, save_checkpoint
-from mmnight.engine.domain_looks import updated_statistics
+from mmnight.engine.domain_looks import updated_statistics, with_this_view
 from mmnight.engine.failures import require_finite
 from mmnight.engine.identity import run_length
 from mmnight.engine.placing import placed
@@ -150,7 +150,8 @@ class DomainRunner(Runner):
             )
 
     def router(self) -> Router | None:
-        return Router.of(detector_of(self), own_domains(self.cfg.model), self._statistics)
+        detector, pipeline = detector_of(self), self.val_dataloader.dataset.pipeline
+        return Router.of(detector, own_domains(self.cfg.model), with_this_view(self._statistics, detector, pipeline))
 
     @property
     def metric(self) -> DomainMetric:

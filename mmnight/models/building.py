@@ -5,8 +5,10 @@ from typing import Any
 
 from mmdet.registry import MODELS
 from mmengine.config import ConfigDict
+from mmengine.model import ModuleDict
 from torch import Tensor, nn
 
+from mmnight.errors import UserError
 from mmnight.models.adapters import attach_adapters, with_residuals
 from mmnight.models.domain_heads import DomainHeadRoIHead
 from mmnight.models.pretrained import split_pretrained
@@ -14,6 +16,9 @@ from mmnight.models.pretrained import split_pretrained
 
 def build_model(model: Mapping[str, Any]) -> nn.Module:
     """With random weights. Beyond MMDetection's keys, `adapters` holds the `source`'s name and `attach_adapters`'."""
+    for name in own_domains(model)[1:]:
+        if name == 'learning' or hasattr(ModuleDict(), name):
+            raise UserError(f"'{name}' cannot name a domain, since PyTorch's modules use that name. Choose another.")
     settings, _ = split_pretrained(model)
     adapters = settings.pop('adapters', None)
     detector = MODELS.build(ConfigDict(settings))

@@ -19,8 +19,8 @@ class Statistics(TypedDict, total=False):
     """Of one domain's training images."""
 
     layers: str  # a hash of the weights that they were taken with
+    view: str  # and one of how the images were resized and padded
     # From the detector's own features:
-    scales: list[Any]  # what the images were resized to
     looks: Tensor  # a row for each, in the order of their files
     weights: Tensor  # with `bias`, the domain's score among the checkpoint's others
     bias: float

@@ -180,6 +180,7 @@ def test_what_would_undo_an_adapter_or_mislead_one_is_refused(smoke, stages, cou
     both = [f'{name}={path}' for name, path in countries.items()]
     for config, stage, flags, message in [
         ('adapters_bdd2idd', 0, dict(targets=both), 'one domain at a time'),
+        ('adapters_bdd2idd', 0, dict(targets=[f'eval={countries["east"]}']), "'eval' cannot name a domain"),
         ('gradual_bdd2idd', 1, dict(targets=both[1:]), 'has adapters for east'),
         ('cl_ewc_2w_frcnn_bdd', 0, dict(options={'adapters.neck': 4}), 'cannot run in adapters'),
         ('night_adapters_frcnn_bdd', 0, dict(source=countries['east']), 'does not detect lorry'),
