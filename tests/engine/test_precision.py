@@ -31,6 +31,7 @@ def test_bf16_covers_every_convolution_but_fishers_and_boxes_stay_fp32(smoke, co
         return output
 
     monkeypatch.setattr(torch.nn.Conv2d, '_conv_forward', watch)
+    monkeypatch.setattr('mmnight.engine.runner.DomainRunner.take_statistics', lambda _: None)  # Fisher's batch size
     run = smoke(config, f'bf16-{config}', precision='bf16', from_checkpoint=start).work_dir
     fisher, detection, pairs, scoring = 1, 2, 4, 5  # their batch sizes
     assert set(stems) == {
