@@ -3,8 +3,8 @@
 Importing this package is instant. The commands are in `mmnight.apis`; `mmnight.plugin` registers every part.
 """
 
-from mmnight.upstream import supply_mmcv_ops
+from mmnight.upstream import supply_missing_parts
 
 __version__ = '0.5.0'
 
-supply_mmcv_ops()
+supply_missing_parts()

@@ -19,7 +19,7 @@ from mmnight.evaluation.metric import DomainMetric
 from mmnight.models.domain_heads import DomainHeadRoIHead
 from mmnight.models.yolof_head import StableYOLOFHead
 from mmnight.upstream.pickles import allow_stock_checkpoints
-from mmnight.upstream.processes import supply_ops_to_spawned_workers
+from mmnight.upstream.processes import supply_parts_to_spawned_workers
 
 __all__ = [
     'ContrastiveEWCHook',
@@ -45,4 +45,4 @@ __all__ = [
 ]
 
 allow_stock_checkpoints()
-supply_ops_to_spawned_workers()
+supply_parts_to_spawned_workers()

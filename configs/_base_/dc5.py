@@ -1,6 +1,7 @@
 """MMDetection's Faster R-CNN R50, with a dilated res5 and no FPN."""
 
-_base_ = 'mmdet::_base_/models/faster-rcnn_r50-caffe-dc5.py'
+# Importing mmnight lets a bare MMEngine find MMDetection. It reads this line before any other.
+_base_ = __import__('mmnight') and 'mmdet::_base_/models/faster-rcnn_r50-caffe-dc5.py'
 
 family = 'dc5'
 # Ignore regions are not trained as background.

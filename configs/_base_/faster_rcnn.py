@@ -1,6 +1,7 @@
 """MMDetection's Faster R-CNN R50-FPN."""
 
-_base_ = 'mmdet::_base_/models/faster-rcnn_r50_fpn.py'
+# Importing mmnight lets a bare MMEngine find MMDetection. It reads this line before any other.
+_base_ = __import__('mmnight') and 'mmdet::_base_/models/faster-rcnn_r50_fpn.py'
 
 family = 'faster_rcnn'
 # Ignore regions are not trained as background.

@@ -1,6 +1,7 @@
 """MMDetection's YOLOF R50-C5."""
 
-_base_ = 'mmdet::yolof/yolof_r50-c5_8xb8-1x_coco.py'
+# Importing mmnight lets a bare MMEngine find MMDetection. It reads this line before any other.
+_base_ = __import__('mmnight') and 'mmdet::yolof/yolof_r50-c5_8xb8-1x_coco.py'
 
 # Inherit the model alone, without COCO's data and schedule.
 for __key in set(_base_) - {'model'}:

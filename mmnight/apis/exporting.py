@@ -9,7 +9,7 @@ import numpy as np
 from mmnight.datasets.images import Pixels, read_image, resize
 from mmnight.datasets.scenes import draw_scene
 from mmnight.deploy.detector import Detector
-from mmnight.deploy.onnx.check import Agreement, check
+from mmnight.deploy.onnx.check import Agreement, check, require_runtime
 from mmnight.deploy.onnx.graph import Graph
 from mmnight.deploy.onnx.routing import router_to_onnx
 from mmnight.deploy.onnx.tracing import to_bytes, to_onnx
@@ -47,6 +47,7 @@ def export(
         min_score: By default the threshold that the model was scored with.
         check_on: The images of the check. By default, drawn scenes.
     """
+    require_runtime()
     path = new_file(out, '.onnx')
     if shape is not None and min(shape) < _SHORTEST_SIDE:
         raise UserError(f'--shape needs sides of {_SHORTEST_SIDE} pixels or more, not {shape[0]}x{shape[1]}.')

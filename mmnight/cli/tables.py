@@ -16,11 +16,11 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     columns = (Column(name, justify='right' if place else 'left', overflow='fold') for place, name in enumerate(header))
     table = Table(*columns, box=box.SIMPLE_HEAD)
     for row in rows:
-        table.add_row(*map(_cell, row))
+        table.add_row(*map(cell, row))
     Console(markup=False, emoji=False, highlight=False).print(table)
 
 
-def _cell(value: object) -> str:
+def cell(value: object) -> str:
     if value is None:
         return '-'
     return f'{value:.1f}' if isinstance(value, float) else str(value)
@@ -46,31 +46,3 @@ def print_scores(domains: Mapping[str, Mapping[str, Any]]) -> None:
                 for name, own in routed.items()
             ],
         )
-
-
-def print_inspection(report: Mapping[str, Any]) -> None:
-    splits = report['splits']
-    rows = [[key, *(split[key] for split in splits.values())] for key in ('images', 'ignored')]
-    rows[1][0] = 'ignore regions'
-    for section, prefix in (('timeofday', 'time of day'), ('boxes', 'boxes'), ('problems', 'problem')):
-        counts = [split.get(section, {}) for split in splits.values()]
-        names = dict.fromkeys(name for count in counts for name in count)
-        rows += [[f'{prefix}: {name}', *(count.get(name, 0) for count in counts)] for name in names]
-    print(f'Format: {report["format"]}. Labels: {report["release"] or "none"}.')
-    print_table(['', *splits], rows)
-    if 'videos' in report:
-        _print_videos(report['videos'])
-    if not any(split['problems'] for split in splits.values()):
-        print('No problems found.')
-
-
-def _print_videos(videos: Mapping[str, Any]) -> None:
-    rows = {
-        'hours': f'{videos["hours"]:.2f}',
-        'seconds between frames': f'{videos["every"]:g}',
-        'frames kept': videos['frames'],
-        'near-duplicates dropped': videos['near_duplicates'],
-        'brightness of 255: p10, median, p90': ', '.join(map(_cell, videos['brightness'].values())),
-        'cache, in MB': videos['megabytes'],
-    }
-    print_table(['videos', str(videos['videos'])], [*rows.items(), *(('unreadable', v) for v in videos['unreadable'])])

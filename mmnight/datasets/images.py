@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -13,7 +12,6 @@ from mmnight.errors import UserError
 from mmnight.limits import MOST_PIXELS
 
 Pixels = NDArray[np.uint8]
-T = TypeVar('T')
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations
 log = logging.getLogger(__name__)
 
@@ -69,7 +67,7 @@ class DamageAllowance:
         self.allowed = min(count - 1, max(1, count // 100))
         self.damaged: set[str] = set()
 
-    def first_readable(self, index: int, load: Callable[[int], T]) -> T:
+    def first_readable[T](self, index: int, load: Callable[[int], T]) -> T:
         """`load(index)`, or else the next index that loads. Each damaged file is named once."""
         for offset in range(self.count):
             try:

@@ -39,7 +39,7 @@ class Records:
     def __len__(self) -> int:
         return len(self.names)
 
-    def rows(self, image: int) -> slice:
+    def rows(self, image: int | np.integer) -> slice:
         """Where one image's boxes are."""
         return slice(*np.searchsorted(self.owners, [image, image + 1]))
 

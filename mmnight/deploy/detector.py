@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,7 +27,6 @@ from mmnight.models.fast.folding import fold_norms_for_good
 from mmnight.visualization.drawing import LEAST_SCORE_DRAWN, draw_detections
 
 Image = str | Path | Pixels
-Key = TypeVar('Key')
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,9 @@ class Detector:
         """
         return (prediction for _, prediction in self.stream_keyed(((None, image) for image in images), patience))
 
-    def stream_keyed(self, images: Iterable[tuple[Key, Image]], patience: int = 1) -> Iterator[tuple[Key, Prediction]]:
+    def stream_keyed[Key](
+        self, images: Iterable[tuple[Key, Image]], patience: int = 1
+    ) -> Iterator[tuple[Key, Prediction]]:
         """The same for (key, image) pairs. A thread reads the next batch while the model works on this one."""
         prepared, steady = ((key, self.prepare(image)) for key, image in images), Steady[str](patience)
 

@@ -6,14 +6,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from statistics import fmean
-from typing import TypeVar
 
 import torch
 from mmengine import dist
 
 from mmnight.errors import ReportedByFirstRankError, Stopped, UserError
-
-T = TypeVar('T')
 
 
 @contextmanager
@@ -39,7 +36,7 @@ def joined() -> Iterator[None]:
             time.sleep(0.2)  # gloo's threads need the GIL to end, and abort the process if Python is ending too
 
 
-def on_first_rank(work: Callable[[], T]) -> T:
+def on_first_rank[T](work: Callable[[], T]) -> T:
     """Do something once, such as reading or writing a run's folder. Every rank gets its result, or fails."""
     if not dist.is_main_process():
         dist.broadcast_object_list(results := [None])

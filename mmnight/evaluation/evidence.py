@@ -50,8 +50,8 @@ def gather(name: str, frames: Records, source: Comparison) -> Evidence | None:
 def as_labels(frames: Records, detections: Detections) -> Records:
     own = detections.take(np.argsort(detections.owners, kind='stable'))
     corners = np.hstack([own.boxes[:, :2], own.boxes[:, :2] + own.boxes[:, 2:]])
-    columns = dict(owners=own.owners, labels=own.labels, areas=own.boxes[:, 2:].prod(axis=1))
-    return replace(frames, boxes=corners, ignored=np.zeros(len(corners), bool), **columns)
+    areas, ignored = own.boxes[:, 2:].prod(axis=1), np.zeros(len(corners), bool)
+    return replace(frames, owners=own.owners, boxes=corners, areas=areas, labels=own.labels, ignored=ignored)
 
 
 def unmatched(frames: Records, own: Detections, other: Detections) -> NDArray[np.bool_]:

@@ -29,7 +29,7 @@ def find_mistakes(truth: Records, detections: Detections, classes: Sequence[Matc
     places = np.concatenate([matches.places[~matches.ignored[0]] for matches in classes])
     right = np.concatenate([matches.hits[0, ~matches.ignored[0]] for matches in classes])
     boxes = np.sum([matches.boxes for matches in classes], axis=0)
-    min_score = _best_threshold(detections.scores[places], right, boxes.sum())
+    min_score = _best_threshold(detections.scores[places], right, int(boxes.sum()))
     confident = detections.scores[places] >= min_score
     kept, right = detections.take(places[confident]), right[confident]
     found, false = (np.bincount(kept.owners[which], minlength=len(truth)) for which in (right, ~right))

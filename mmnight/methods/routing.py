@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
-Name = TypeVar('Name')
 _SHRINKAGE = 0.5
 _LEAST_VARIANCE = 1e-6  # of their mean; some channels never fire
 _FOLDS, _LEAST_ROWS = 5, 25
@@ -66,7 +64,7 @@ def _best_offsets(scores: Sequence[Tensor]) -> Tensor:
 
 
 @dataclass
-class Steady(Generic[Name]):
+class Steady[Name]:
     """A video's domain. Another takes over once it has won `patience` more frames than it has lost."""
 
     patience: int

@@ -17,7 +17,7 @@ def bases_found_by(find: Callable[[str, Path], Path]) -> Iterator[None]:
 
     def resolve(base: str, child: str) -> tuple[str, str | None]:
         if base.startswith('mmdet::') and (path := _MMDET_CONFIGS / base.removeprefix('mmdet::')).is_file():
-            return str(path), 'mmdet'  # the stock way imports pkg_resources, which warns that it is deprecated
+            return str(path), 'mmdet'  # the stock way first parses the index of MMDetection's whole zoo
         return stock(base, child) if '::' in base else (str(find(base, Path(child))), None)
 
     Config._get_cfg_path = staticmethod(resolve)

@@ -8,10 +8,8 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 OURS = 'mmnight'
-T = TypeVar('T')
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Bench:
     folder: Path  # for anything that a row writes
 
 
-def apart(work: Callable[[], T]) -> T:
+def apart[T](work: Callable[[], T]) -> T:
     """Its warnings and its standard output, which is MMEngine's log, are dropped."""
     with ProcessPoolExecutor(1, multiprocessing.get_context('spawn'), _be_quiet) as process:
         return process.submit(work).result()

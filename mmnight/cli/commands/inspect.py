@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from mmnight import apis
 from mmnight.cli.flags import add_release_and_json
-from mmnight.cli.tables import print_inspection
+from mmnight.cli.inspection import print_inspection
 
 
 def add_arguments(parser: ArgumentParser) -> None:

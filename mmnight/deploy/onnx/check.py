@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 
 from mmnight.datasets.images import Pixels
@@ -28,7 +29,17 @@ class Agreement:
     score: float
 
 
-def session_of(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
+def require_runtime() -> None:
+    if find_spec('onnxruntime') is None:
+        raise UserError(
+            'export checks its file with ONNX Runtime, which is not installed. Run `pip install onnxruntime`, '
+            'or, while that has no build for Python 3.15, export from Python 3.14.'
+        )
+
+
+def session_of(model: onnx.ModelProto) -> Any:
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     return onnxruntime.InferenceSession(model.SerializeToString(), options, providers=['CPUExecutionProvider'])
@@ -60,7 +71,7 @@ def _expected(detector: Detector, image: Pixels, resized: Pixels) -> Prediction:
         raise UserError(f'ONNX Runtime resizes frames differently from the test pipeline, {_GIVING_UP}')
     found = detector(resized)
     scale = np.tile(np.divide(image.shape[1::-1], resized.shape[1::-1]), 2)
-    return replace(found, boxes=found.boxes * scale)
+    return replace(found, boxes=(found.boxes * scale).astype(np.float32))
 
 
 def _match(
