@@ -12,6 +12,17 @@ from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 from mmnight.limits import MOST_BOXES_PER_IMAGE
 
+_PLACEHOLDER_SCORES = (None, 1, 0, -1, 100)  # what labelling tools and converters give a box that a person drew
+
+
+def require_truth(score: float | None, origin: object) -> None:
+    """Refuse a box that has a detector's confidence."""
+    if score not in _PLACEHOLDER_SCORES:
+        raise UserError(
+            f'{origin} holds predictions, not labels: a box has the score {score:g}. If a person has checked every '
+            'box, remove the scores. To use the images without labels, give their folder as images:PATH.'
+        )
+
 
 class RecordsBuilder:
     """Add an image, then its boxes. Classes are `classes`, then any others in alphabetical order."""

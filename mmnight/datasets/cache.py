@@ -12,7 +12,7 @@ import numpy as np
 from mmnight.datasets.records import BOX_COLUMNS, IMAGE_COLUMNS, Records
 from mmnight.storage import atomic_file, cache_dir, digest
 
-_VERSION = 1  # raise it when a reader's output changes
+_VERSION = 2  # raise it when a reader's output changes
 _COLUMNS = (*IMAGE_COLUMNS, *BOX_COLUMNS)
 _PLAIN = ('classes', 'class_ids', 'release', 'problems')
 log = logging.getLogger(__name__)

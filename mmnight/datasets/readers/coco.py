@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from mmnight.datasets.builder import RecordsBuilder, with_paths
+from mmnight.datasets.builder import RecordsBuilder, require_truth, with_paths
 from mmnight.datasets.cache import cached
 from mmnight.datasets.files import is_image
 from mmnight.datasets.names import ImageIndex, class_key
@@ -41,6 +41,7 @@ class _Annotation(Struct, gc=False):
     bbox: list[float] | None = None
     area: float | None = None
     iscrowd: bool | float | None = None
+    score: float | None = None
 
 
 class _Document(Struct):
@@ -107,6 +108,7 @@ def _parse(path: Path) -> Records:
     builder = RecordsBuilder(FORMAT, categories.values())
     annotations = defaultdict(list)
     for annotation in document.annotations:
+        require_truth(annotation.score, path)
         annotations[str(annotation.image_id)].append(annotation)
     for key in ('id', 'file_name'):
         if len({str(getattr(image, key)) for image in document.images}) < len(document.images):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from mmnight.datasets.builder import RecordsBuilder
+from mmnight.datasets.builder import RecordsBuilder, require_truth
 from mmnight.datasets.files import is_image
 from mmnight.datasets.names import frame_key, name_in_2018
 from mmnight.datasets.readers.base import read_json
@@ -80,6 +80,8 @@ def _distinct_frames(files: Sequence[Path], problems: Counter[str]) -> Iterator[
     frames: dict[str, Frame] = {}
     for file in files:
         for frame in _read_frames(file):
+            for label in frame.labels or ():
+                require_truth(label.score, file)
             first = frames.setdefault(frame_key(frame.name), frame)
             if first is not frame:
                 if first.labels != frame.labels:

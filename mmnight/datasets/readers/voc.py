@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from mmnight.datasets.builder import RecordsBuilder, unlabelled, with_paths
+from mmnight.datasets.builder import RecordsBuilder, require_truth, unlabelled, with_paths
 from mmnight.datasets.cache import cached
 from mmnight.datasets.files import is_image
 from mmnight.datasets.names import image_key
@@ -126,7 +126,7 @@ def _parse(root: Path, kind: str, files: Sequence[str]) -> Records:
         if b'<!ENTITY' in content.replace(b'\0', b''):  # in UTF-16 too
             raise UserError(f'{root / file} declares XML entities, which are never expanded. Remove its DOCTYPE.')
         try:
-            _add(builder, ElementTree.fromstring(content))
+            _add(builder, ElementTree.fromstring(content), f'{root}/{file}')
         except ElementTree.ParseError as error:
             raise UserError(f'{root / file} is not complete XML: {error}.') from None
         except ValueError as error:
@@ -134,7 +134,7 @@ def _parse(root: Path, kind: str, files: Sequence[str]) -> Records:
     return builder.build()
 
 
-def _add(builder: RecordsBuilder, annotation: ElementTree.Element) -> None:
+def _add(builder: RecordsBuilder, annotation: ElementTree.Element, path: str) -> None:
     """Corners are taken as written, by their names. A `difficult` object is an ignore region."""
     size = annotation.find('size')
     width, height = (0 if size is None else _number(size.findtext(side) or '0', side) for side in ('width', 'height'))
@@ -143,6 +143,8 @@ def _add(builder: RecordsBuilder, annotation: ElementTree.Element) -> None:
         name, box = item.findtext('name'), item.find('bndbox')
         if not name:
             raise ValueError('an <object> has no <name>')
+        if score := item.findtext('score') or item.findtext('confidence'):
+            require_truth(_number(score, 'score'), path)
         if box is None:
             builder.problems['label_without_box'] += 1
             continue

@@ -173,6 +173,8 @@ def _box(line: str, classes: Mapping[int, str]) -> tuple[str, float, float, floa
         raise ValueError('is not all numbers') from None
     if label not in classes:
         raise ValueError(f'has class {label:g}, which is not among the {len(classes)} names in the data.yaml')
+    if len(numbers) > 4 and len(numbers) % 2 and 0 < numbers[-1] < 1:
+        raise ValueError('is neither a box nor a polygon: it ends in a score, so these are predictions, not labels')
     if len(numbers) < 4 or len(numbers) % 2:
         raise ValueError('is neither "class x y width height" nor a polygon')
     if max(map(abs, numbers)) > _LARGEST_SHARE:
