@@ -10,6 +10,7 @@ from mmnight.config.merging import Dict
 from mmnight.config.shipped import FOLDERS, SHIPPED, shipped_configs
 from mmnight.errors import UserError, suggestion
 from mmnight.upstream.bases import bases_found_by
+from mmnight.upstream.templates import names_kept_as_text
 
 
 def locate(config: str | Path, beside: Path | None = None) -> Path:
@@ -35,7 +36,7 @@ def allow_imports_from_here() -> None:
 def read_config(path: Path) -> Dict:
     allow_imports_from_here()
     try:
-        with bases_found_by(_base):
+        with bases_found_by(_base), names_kept_as_text():
             return Config.fromfile(path).to_dict()
     except UserError:
         raise
