@@ -46,7 +46,7 @@ def report(
     html, markdown = _free_paths(Path(out).expanduser())
     groups = group_runs([StoredRun.open(Path(run).expanduser()) for run in runs])
     findings = find(groups, source, targets, target_val, max_drop)
-    write_bytes(html, to_html(findings).encode(errors='backslashreplace'))
+    write_bytes(html, to_html(findings).encode())
     write_bytes(markdown, to_markdown(findings).encode())
     return Report(findings, html, markdown)
 

@@ -5,17 +5,25 @@ import logging
 import os
 import signal
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
+from typing import NoReturn
 
 from mmnight import __version__
 from mmnight.cli.commands import COMMANDS
 from mmnight.errors import ReportedByFirstRankError, Stopped, UserError
+from mmnight.quoting import printable
+from mmnight.terminal import make_logs_printable, printable_streams
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
 
 
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog='mmnight', description='Make a detector work in a new driving domain without forgetting the old one.'
     )
     parser.add_argument('--version', action='version', version=f'mmnight {__version__}')
@@ -31,6 +39,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')  # a class name may not fit the terminal's encoding
+    make_logs_printable()
+    with printable_streams():
+        return _run(args)
+
+
+def _run(args: Namespace) -> int:
     first_rank = os.environ.get('RANK', '0') == '0' or os.environ.get('WORLD_SIZE', '1') == '1'
     logger, handler = logging.getLogger('mmnight'), logging.StreamHandler()
     logger.addHandler(handler)

@@ -8,12 +8,17 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from mmnight.quoting import printable
+
 _SUMMARY = ('AP', 'AP50', 'AP75', 'APs', 'APm', 'APl')
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Names from users' files are printed as they are, never as markup."""
-    columns = (Column(name, justify='right' if place else 'left', overflow='fold') for place, name in enumerate(header))
+    """Names from users' files are printed as they are, never as markup. Only a heading may break its line."""
+    columns = (
+        Column(printable(name, keep='\n'), justify='right' if place else 'left', overflow='fold')
+        for place, name in enumerate(header)
+    )
     table = Table(*columns, box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*map(cell, row))
@@ -23,7 +28,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 def cell(value: object) -> str:
     if value is None:
         return '-'
-    return f'{value:.1f}' if isinstance(value, float) else str(value)
+    return f'{value:.1f}' if isinstance(value, float) else printable(str(value))
 
 
 def print_scores(domains: Mapping[str, Mapping[str, Any]]) -> None:
@@ -32,7 +37,7 @@ def print_scores(domains: Mapping[str, Mapping[str, Any]]) -> None:
     for classes, group in itertools.groupby(scored, key=lambda name: list(scored[name])):
         columns = list(itertools.product(group, ('AP', 'AP50', 'boxes')))
         print_table(
-            ['class', *(f'{name}\n{key}' for name, key in columns)],
+            ['class', *(f'{printable(name)}\n{key}' for name, key in columns)],
             [[label, *(scored[name][label][key] for name, key in columns)] for label in classes],
         )
     keys = ('images', *_SUMMARY)

@@ -10,6 +10,7 @@ from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
 
 from mmnight.datasets.images import Pixels
+from mmnight.quoting import printable
 
 Colour = tuple[int, ...]
 _BUNDLED = Path(matplotlib.get_data_path())
@@ -18,7 +19,7 @@ _FONT = str(_BUNDLED / 'fonts/ttf/DejaVuSans.ttf')
 
 def legible(text: str, stand_in: str) -> str:
     """The text, with `stand_in` for each run of characters that cannot be drawn."""
-    font = _font_for(text)
+    font = _font_for(text := printable(text))
     runs = itertools.groupby(text, key=lambda character: _has(font, character))
     return ''.join(''.join(run) if drawn else stand_in for drawn, run in runs)
 

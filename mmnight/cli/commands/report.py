@@ -36,7 +36,7 @@ def run(args: Namespace) -> int:
 
 def _limit(argument: str) -> tuple[str, float]:
     try:
-        name, points = argument.split('=')
+        name, points = argument.rsplit('=', 1)
         return name, float(points)
     except ValueError:
         raise ArgumentTypeError(f"'{argument}' is not NAME=POINTS, such as day=0.5") from None

@@ -1,10 +1,10 @@
 """Write held-out frames worth labelling, with draft boxes."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 
 from mmnight import apis
 from mmnight.cli.flags import add_moved_data
+from mmnight.quoting import path_argument, shell_command
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,8 +17,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     done = apis.sample(args.run_dir, args.out, count=args.count, source=args.source, targets=args.targets)
+    moved = [*([f'--source={args.source}'] if args.source else []), *(f'--target={target}' for target in args.targets)]
+    command = ['mmnight', 'report', path_argument(args.run_dir), '--target-val', path_argument(args.out), *moved]
     print(
         f'{done.frames} frames and {done.boxes} draft boxes are in {done.drafts.parent}\n'
         f'Correct {done.drafts.name} in a labelling tool, and save it beside that file as val.json. Then run\n'
-        f'  {shlex.join(["mmnight", "report", args.run_dir, "--target-val", args.out])}'
+        f'  {shell_command(command)}'
     )

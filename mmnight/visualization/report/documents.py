@@ -10,6 +10,7 @@ import jinja2
 from mmnight import __version__
 from mmnight.evaluation.comparison import RESAMPLES
 from mmnight.evaluation.findings import Findings
+from mmnight.quoting import printable
 from mmnight.visualization.report import frames, plots, summary
 
 _MARK = '<!-- mmnight report -->'  # opens every file, so that no other is ever overwritten
@@ -31,7 +32,7 @@ def to_markdown(findings: Findings) -> str:
 
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Names on the left, and figures on the right."""
-    top, *body = (f'| {" | ".join(_escaped(summary.printable(cell)) for cell in row)} |' for row in (header, *rows))
+    top, *body = (f'| {" | ".join(_escaped(printable(cell)) for cell in row)} |' for row in (header, *rows))
     return '\n'.join([top, '|:--|' + '--:|' * (len(header) - 1), *body])
 
 
@@ -44,6 +45,7 @@ def _render(template: str, findings: Findings) -> str:
         loader=jinja2.FileSystemLoader(Path(__file__).with_name('templates')),
         autoescape=jinja2.select_autoescape(),
         undefined=jinja2.StrictUndefined,
+        finalize=_as_text if template.endswith('.html') else None,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -51,6 +53,11 @@ def _render(template: str, findings: Findings) -> str:
     environment.globals.update(findings=findings, frames=frames, plots=plots, summary=summary, zip=zip)
     environment.globals.update(markdown_table=markdown_table)
     return f'{_MARK}\n{environment.get_template(template).render(version=__version__, resamples=RESAMPLES)}\n'
+
+
+def _as_text(value: object) -> object:
+    """Escaping leaves control codes in a name. What a template has rendered already is HTML, and stays."""
+    return value if hasattr(value, '__html__') else printable(str(value))
 
 
 def _data_url(content: bytes, media_type: str) -> str:

@@ -14,12 +14,15 @@ from mmnight.evaluation.bootstrap import RECALLS
 from mmnight.evaluation.comparison import Comparison, Estimate
 from mmnight.evaluation.findings import Findings
 from mmnight.evaluation.lineage import Group
+from mmnight.quoting import printable
 
 _BASELINE_COLOUR, _INK = '#7b8494', '#4a5261'
 _COLOURS = ('#0072b2', '#e69f00', '#009e73', '#cc79a7', '#56b4e9', '#d55e00', '#6f4bb8', '#8c6d31', '#1b1f27')
 _SMALL, _LARGE = (2.7, 2.1), (5.4, 3.4)  # inches
 _STYLE: dict[Any, object] = {
     'svg.hashsalt': 'mmnight',  # the same plot gives the same bytes
+    'text.parse_math': False,  # a name may hold dollar signs
+    'text.usetex': False,
     'font.size': 9,
     'axes.grid': True,
     'axes.axisbelow': True,
@@ -76,7 +79,8 @@ def training_curves(findings: Findings) -> Iterator[Plot]:
     """Each loss, and each domain's AP, that a run logged more than once. Every seed has a line."""
     logs = [(colour_of(group, findings.groups), run.scalars()) for group in findings.groups for run in group.runs]
     keys = {key for _, log in logs for key in log if len(log[key]) > 1}
-    for key in [*(f'{name}/AP' for name in findings.domains), *sorted(k for k in keys if k.startswith('loss'))]:
+    losses = sorted(key for key in keys if key.startswith('loss') and not key.endswith(('/AP', '/AP50')))
+    for key in [*(f'{name}/AP' for name in findings.domains), *losses]:
         if key in keys:
             yield Plot(key, _svg(_SMALL, _draw_series, [(colour, log[key]) for colour, log in logs if key in log]))
 
@@ -105,11 +109,12 @@ def _draw_trade_off(axes: Axes, source: Comparison, target: Comparison, groups: 
 
 
 def _draw_strategies(axes: Axes, points: Mapping[str, tuple[float, float]], source: str, target: str) -> None:
-    for place, (name, point) in enumerate(points.items()):
-        axes.plot(*point, 'o', color=_COLOURS[place % len(_COLOURS)], markersize=8, label=name.replace('$', r'\$'))
+    for place, point in enumerate(points.values()):
+        axes.plot(*point, 'o', color=_COLOURS[place % len(_COLOURS)], markersize=8)
     axes.margins(0.1)
-    axes.set(xlabel=f'AP50 lost on {source}', ylabel=f'AP50 on {target}')
-    axes.legend(loc='center left', bbox_to_anchor=(1, 0.5), frameon=False)
+    axes.set(xlabel=f'AP50 lost on {printable(source)}', ylabel=f'AP50 on {printable(target)}')
+    names = [*map(printable, points)]  # given as a line's label, one that starts with an underscore would be left out
+    axes.legend(axes.lines, names, loc='center left', bbox_to_anchor=(1, 0.5), frameon=False)
 
 
 def _bar(estimate: Estimate) -> np.ndarray:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from mmnight.quoting import printable
+
 if TYPE_CHECKING:
     from mmnight.evaluation.comparison import Comparison, Entry
     from mmnight.evaluation.evidence import Evidence
@@ -101,8 +103,3 @@ def describe_check(check: DropCheck) -> str:
         f'{outcome}: the interval of {check.group} {claim} a loss of over {check.allowed:g} AP on {check.domain}. '
         f'Its lower end is {check.low:+.2f}.'
     )
-
-
-def printable(text: str) -> str:
-    """Line breaks and a terminal's control codes are spelt out."""
-    return ''.join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
