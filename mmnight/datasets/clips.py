@@ -12,13 +12,13 @@ import msgspec
 import numpy as np
 from filelock import FileLock
 
-from mmnight.datasets.images import Pixels, resize
-from mmnight.datasets.video import DamagedVideoError, Video
+from mmnight.datasets.images import resize
+from mmnight.datasets.video import DamagedVideoError, Frame, Video
 from mmnight.storage import cache_dir, digest, write_bytes
 
 CACHE_GB = 20
 _SPARED_SECONDS = 3 * 24 * 3600
-_VERSION = 1  # raise it when sampling gives other frames
+_VERSION = 2  # raise it when sampling gives other frames
 _LONGEST_SIDE, _QUALITY = 1920, 90
 _ENDS = 1 << 16  # the bytes at each end of a file that tell it from others
 _THUMBNAIL = (64, 36)
@@ -29,10 +29,15 @@ _CONTRAST, _LEAST_CHANGE = 0.25, 2  # a cell has changed by that share of the fr
 class Clip(msgspec.Struct):
     key: str
     frames: list[int] = []  # their numbers in the video
+    times: list[float] = []  # their seconds from its start
     brightness: list[float] = []  # their mean grey levels
     duplicates: int = 0
     bytes: int = 0
-    broken: bool = False  # the frames are those before the break
+    damage: str = ''  # completes a sentence that starts with the video's name: 'breaks off at 12.0 s'
+
+    @property
+    def broken(self) -> bool:
+        return bool(self.damage)
 
     def file(self, frame: int) -> Path:
         return cache_dir('frames') / self.key / f'{frame:06d}.jpg'
@@ -77,26 +82,27 @@ def _stored(folder: Path) -> Clip | None:
 def _sample(video: Video, every: float, key: str) -> Clip:
     clip = Clip(key)
     try:
-        for number, image, brightness in _distinct(video.sampled(every), clip):
+        for (number, seconds, image), brightness in _distinct(video.sampled(every), clip):
             scale = min(1, _LONGEST_SIDE / max(image.shape))
             image = resize(image, *(max(1, round(side * scale)) for side in image.shape[1::-1]))
             content = cv2.imencode('.jpg', image, (cv2.IMWRITE_JPEG_QUALITY, _QUALITY))[1]
             clip.bytes += clip.file(number).write_bytes(content.tobytes())
             clip.frames.append(number)
+            clip.times.append(seconds)
             clip.brightness.append(brightness)
-    except DamagedVideoError:
-        clip.broken = True
+    except DamagedVideoError as error:
+        clip.damage = error.damage
     return clip
 
 
-def _distinct(frames: Iterable[tuple[int, Pixels]], clip: Clip) -> Iterator[tuple[int, Pixels, float]]:
+def _distinct(frames: Iterable[Frame], clip: Clip) -> Iterator[tuple[Frame, float]]:
     """Those that differ from the last one kept, with their brightness. The others are counted in `clip`."""
     last = None
-    for number, image in frames:
-        cells = resize(np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8), *_THUMBNAIL).astype(float)
+    for frame in frames:
+        cells = resize(np.asarray(cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY), np.uint8), *_THUMBNAIL).astype(float)
         noise = max(_LEAST_CHANGE, _CONTRAST * cells.std())
         if last is not None and (np.abs(cells - last) > noise).mean() < _CHANGED_CELLS:
             clip.duplicates += 1
             continue
         last = cells
-        yield number, image, round(float(cells.mean()), 1)
+        yield frame, round(float(cells.mean()), 1)

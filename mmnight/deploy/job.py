@@ -68,7 +68,7 @@ class Job:
     def _video(self, video: Video, advance: Callable[[], None]) -> None:
         def readable() -> Iterator[tuple[int, Pixels]]:
             try:
-                yield from video.frames(self.stride)
+                yield from ((frame.number, frame.image) for frame in video.frames(self.stride))
             except DamagedVideoError as error:  # caught here, so that the last batch is kept
                 self._report(video.path, error)
 
@@ -87,7 +87,8 @@ class Job:
 
     def _length(self, video: Path) -> int:
         with suppress(DamagedVideoError):  # it is reported in its turn
-            return math.ceil(Video.open(video).length / self.stride)
+            opened = Video.open(video)
+            return math.ceil(opened.seconds * opened.fps / self.stride)
         return 0
 
     def _count(self, found: Prediction, advance: Callable[[], None]) -> None:

@@ -1,0 +1,63 @@
+"""What a container says about its video packets, from one reading that decodes nothing."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from mmnight.datasets.video.container import has_running_clock, header_fps, open_stream, read_packets
+
+_STRAY_BYTES, _OVERHEAD = 2048, 1.25  # more than a container puts between two packets, and around them
+_TS_PACKET_SIZES = (188, 192, 204)
+_INTERLACED = (2, 3, 4, 5)  # FFmpeg's field orders
+_ROW = np.dtype(
+    [(name, float) for name in ('pts', 'dts', 'duration')]  # in seconds; a timestamp that is not given is NaN
+    + [(name, bool) for name in ('key', 'trimmed', 'corrupt', 'blank', 'after_stray_bytes')]
+)
+
+
+class PacketTable:
+    """`rows` has a row for each packet of the video track, in the file's order, which is the order of decoding."""
+
+    def __init__(self, path: Path) -> None:
+        self._end = 0.0  # of any track, in seconds, since the sound may outlast the picture
+        self._position = 0  # of the latest video packet, in bytes
+        with open_stream(path) as (container, stream):
+            self.format = container.format.name.split(',')[0]
+            self.running_clock = has_running_clock(container)
+            self.period = 1 / header_fps(stream)
+            self.stated_seconds = (container.duration or 0) / av.time_base
+            self.codec = stream.cctx.name
+            self.has_b_frames = stream.cctx.has_b_frames
+            self.interlaced = stream.cctx.field_order in _INTERLACED
+            self.rows = np.fromiter(self._read(container, stream), _ROW)
+            self.cut_short = self._ended_early(container, stream)
+
+    def _read(self, container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[float, ...]]:
+        carried = 0  # the bytes in the packets of all tracks since the last video packet began
+        for packet in read_packets(container):
+            tick = float(packet.time_base or 0)
+            pts, dts = (np.nan if stamp is None else stamp * tick for stamp in (packet.pts, packet.dts))
+            duration = (packet.duration or 0) * tick
+            self._end = max(self._end, pts + duration, dts + duration)
+            if packet.stream_index == stream.index:
+                previous, self._position = self._position, packet.pos or self._position
+                stray = self._position - previous > _OVERHEAD * carried + _STRAY_BYTES
+                blank = self.codec != 'rawvideo' and memoryview(packet)[:16] == bytes(16)
+                yield pts, dts, duration, packet.is_keyframe, packet.is_discard, packet.is_corrupt, blank, stray
+                carried = 0
+            carried += packet.size
+
+    def _ended_early(self, container: InputContainer, stream: av.VideoStream) -> bool:
+        latest_end = self._end + max(0.5, 2 * self.period)
+        match self.format:
+            case 'mov':  # its length may be edited, but its index lists each packet
+                return len(self.rows) < sum(entry.size > 0 for entry in stream.index_entries)
+            case 'mpegts':  # it states no length, but is made of blocks of one size
+                return all(((container.size or 0) - self._position) % size for size in _TS_PACKET_SIZES)
+            case 'avi':  # FFmpeg scales its duration to what is left of the file
+                return latest_end < stream.frames * float(stream.time_base)
+            case _:
+                return container.duration_estimation_method == 'stream' and latest_end < self.stated_seconds
