@@ -40,8 +40,8 @@ def rescored(truth, detections, copies):
     return pycocotools_scores(range(len(drawn)), range(len(truth.classes)), annotations, results)
 
 
-def write_data(root, classes=('car', 'bus'), seed=0, name='{ride:08x}-{frame:08x}.jpg'):
-    """A COCO data set of 8 rides of 3 frames, each with 4 boxes of the first two classes."""
+def write_data(root, classes=('car', 'bus'), seed=0, name='{ride:08x}-{frame:08x}.jpg', rides=8):
+    """A COCO data set of rides of 3 frames, each with 4 boxes of the first two classes."""
     rng = np.random.default_rng(seed)
     scenes = [
         (
@@ -52,7 +52,7 @@ def write_data(root, classes=('car', 'bus'), seed=0, name='{ride:08x}-{frame:08x
                 for n, y in enumerate(rng.integers(50, size=4).tolist())
             ],
         )
-        for frame in range(24)
+        for frame in range(3 * rides)
     ]
     return formats.write_coco(root, {'val': scenes}, list(classes))
 

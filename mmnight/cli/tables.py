@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from mmnight.quoting import printable
+from mmnight.visualization.report.summary import NO_BOXES
 
 _SUMMARY = ('AP', 'AP50', 'AP75', 'APs', 'APm', 'APl')
 
@@ -28,11 +29,13 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 def cell(value: object) -> str:
     if value is None:
         return '-'
-    return f'{value:.1f}' if isinstance(value, float) else printable(str(value))
+    return f'{value:z.1f}' if isinstance(value, float) else printable(str(value))
 
 
 def print_scores(domains: Mapping[str, Mapping[str, Any]]) -> None:
     """A dash is a class or a size with no boxes to score."""
+    from mmnight.evaluation.stored_runs import lacks_boxes  # it needs numpy, and `--help` does not
+
     scored = {name: scores['per_class'] for name, scores in domains.items() if scores['AP'] is not None}
     for classes, group in itertools.groupby(scored, key=lambda name: list(scored[name])):
         columns = list(itertools.product(group, ('AP', 'AP50', 'boxes')))
@@ -42,6 +45,8 @@ def print_scores(domains: Mapping[str, Mapping[str, Any]]) -> None:
         )
     keys = ('images', *_SUMMARY)
     print_table(['domain', *keys], [[name, *(scores[key] for key in keys)] for name, scores in domains.items()])
+    for name in (name for name, scores in domains.items() if lacks_boxes(scores)):
+        print(f'{name}: {NO_BOXES}')
     if routed := {name: scores['routed'] for name, scores in domains.items() if 'routed' in scores}:
         routes = list(dict.fromkeys([*routed, *(route for own in routed.values() for route in own['to'])]))
         print_table(

@@ -1,6 +1,6 @@
 """What can be said of a domain that has no labels: what each run finds there, and where two disagree."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,8 @@ from mmnight.evaluation.comparison import Comparison
 from mmnight.evaluation.detections import Detections
 from mmnight.evaluation.lineage import Group
 from mmnight.evaluation.matches import match
+from mmnight.evaluation.mistakes import find_mistakes
+from mmnight.evaluation.stored_runs import StoredRun
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ def gather(name: str, frames: Records, source: Comparison) -> Evidence | None:
         return None
     rates = {label: count / len(source.truth) for label, count in source.truth.box_counts().items()}
     return Evidence(name, frames, rates, found[0], found[1:])
+
+
+def confident_detections(run: StoredRun, name: str, source: str, frames: Mapping[str, Records]) -> Detections:
+    """What a run finds in a domain, at the threshold of its best F1 on the source."""
+    scored, every = run.detections(source, frames[source]), run.detections(name, frames[name])
+    return every.take(every.scores >= find_mistakes(frames[source], scored, match(frames[source], scored)).min_score)
 
 
 def as_labels(frames: Records, detections: Detections) -> Records:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from mmnight.evaluation.comparison import Comparison
 from mmnight.evaluation.evidence import Evidence
 from mmnight.evaluation.lineage import Group
@@ -16,11 +18,12 @@ class DropCheck:
     domain: str
     group: str
     allowed: float
-    low: float  # the lower end of the interval
+    low: float  # the lower end of the interval, or that of a cross-check if it is lower
+    withheld: str | None = None  # why the data can rule nothing out
 
     @property
     def passed(self) -> bool:
-        return self.low >= -self.allowed
+        return self.withheld is None and self.low >= -self.allowed
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Findings:
     checks: list[DropCheck]
     evidence: list[Evidence]  # on those of them that had frames held out
     stages: Stages | None
+    boxless: list[str]  # those of the unlabelled domains that have labels, with no box in them
 
     @property
     def passed(self) -> bool:
@@ -42,4 +46,5 @@ def check_drops(domains: Iterable[Comparison], max_drop: Mapping[str, float]) ->
     for domain in domains:
         for entry in domain.others:
             if domain.name in max_drop and (change := entry.scores['AP'].difference):
-                yield DropCheck(domain.name, entry.group.name, max_drop[domain.name], change.low)
+                low = float(np.min([own.low for own in (change, *entry.cross_checks)]))  # NaN, if any, fails
+                yield DropCheck(domain.name, entry.group.name, max_drop[domain.name], low, domain.withheld)

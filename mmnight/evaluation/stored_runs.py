@@ -3,6 +3,7 @@
 import ast
 import json
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,6 +62,10 @@ class StoredRun:
         """False for a domain that the run does not know, or that had no labels."""
         return self.metrics.get(domain, {}).get('AP') is not None
 
+    def boxless(self, domain: str) -> bool:
+        """Whether its images there have labels, with no box to score among them."""
+        return domain in self.metrics and lacks_boxes(self.metrics[domain])
+
     def saw(self, domain: str) -> bool:
         """Whether it has predictions there of frames that had no labels."""
         return self.predictions(domain).with_suffix('.frames.json').is_file()
@@ -86,6 +91,10 @@ class StoredRun:
                 for key, value in values.items():
                     series[key][values['step']] = value
         return {key: dict(sorted(values.items())) for key, values in series.items()}
+
+
+def lacks_boxes(scores: Mapping[str, Any]) -> bool:
+    return scores['AP'] is None and scores['images'] > 0 and scores['protocol']['release'] is not None
 
 
 def holds_scores(path: Path) -> bool:

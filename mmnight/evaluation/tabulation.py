@@ -1,7 +1,6 @@
 """The cells of a table of results, from its rows' finished runs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
 from statistics import fmean
 
 import numpy as np
@@ -12,6 +11,7 @@ from mmnight.evaluation.comparison import Estimate, resampled_points, resampling
 from mmnight.evaluation.intervals import difference
 from mmnight.evaluation.lineage import Group
 from mmnight.evaluation.protocols import domains_of, find_labels, require_one_protocol
+from mmnight.evaluation.sufficiency import effective_count, resampling_units
 
 Column = dict[str, str]  # by the group's name
 
@@ -45,7 +45,8 @@ def tabulate(
         for metric, points in scores.items():
             columns[f'{domain} {metric}'] = {name: Estimate.of(own).describe(1) for name, own in points.items()}
         if domain == domains[-1] and baseline in scored:
-            columns['AP50 gain'] = _gains(scores['AP50'], scored, baseline)
+            units = effective_count(resampling_units(truth.keep_images(kept)))
+            columns['AP50 gain'] = _gains(scores['AP50'], scored, baseline, units)
             if oracle in scored and 'common' in scores:
                 columns['Gap closed'] = _shares_of_gap(scores['common'], baseline, oracle)
     return columns
@@ -75,11 +76,11 @@ def _scores(
     return scores
 
 
-def _gains(points: Mapping[str, np.ndarray], groups: Mapping[str, Group], baseline: str) -> Column:
+def _gains(points: Mapping[str, np.ndarray], groups: Mapping[str, Group], baseline: str, units: float) -> Column:
     column = {}
     for name in points.keys() - {baseline}:
-        gain = difference(points[name], points[baseline], groups[name].seeds == groups[baseline].seeds)
-        column[name] = '{:+.1f} ({:+.1f} to {:+.1f})'.format(*np.round(astuple(gain), 1) + 0)  # never -0.0
+        gain = difference(points[name], points[baseline], groups[name].seeds == groups[baseline].seeds, units)
+        column[name] = f'{gain.change:+z.1f} ({gain.low:+z.1f} to {gain.high:+z.1f})'
     return column
 
 

@@ -19,7 +19,7 @@ from tests.support import write_image
 @pytest.fixture(autouse=True)
 def data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return {name: write_data(tmp_path / name, seed=seed) for seed, name in enumerate(['day', 'night'])}
+    return {name: write_data(tmp_path / name, seed=seed, rides=30) for seed, name in enumerate(['day', 'night'])}
 
 
 @pytest.fixture
@@ -34,10 +34,10 @@ def changes(report, metric='AP'):
 
 
 def test_intervals_are_percentiles_of_pycocotools_on_resampled_rides(pair, monkeypatch):
-    monkeypatch.setattr(comparison, 'RESAMPLES', 12)
+    monkeypatch.setattr(comparison, 'RESAMPLES', 6)
     report = apis.report(pair)
     night = report.findings.domains['night']
-    weights = [np.ones(24, int), *draw_weights(np.arange(24) // 3, 12)]
+    weights = [np.ones(90, int), *draw_weights(np.arange(90) // 3, 6)]
     before, after = (
         [rescored(night.truth, found, copies)[0] for copies in weights]
         for found in (read_predictions(run / 'predictions/night.json', night.truth) for run in pair)
@@ -51,7 +51,7 @@ def test_intervals_are_percentiles_of_pycocotools_on_resampled_rides(pair, monke
     for name, scores in stored.items():
         assert night.others[0].per_class[name].mean == pytest.approx(scores['AP'])
         assert 100 * night.others[0].curves[name].mean() == pytest.approx(scores['AP50'])
-    assert 'resample 8 rides (24 images). That is so few' in report.markdown.read_text()
+    assert 'resample 30 rides (90 images).' in report.markdown.read_text()
 
 
 def test_a_run_against_itself_gives_cannot_tell(pair):
@@ -123,7 +123,7 @@ def test_moved_data_is_found_by_flags_and_checked(pair, tmp_path, data):
         apis.report(pair, source=day, targets=[day])
     assert changes(apis.report(pair, source=day, targets=[night])) == expected
     next(night.glob('val2017/*')).unlink()
-    with pytest.raises(UserError, match='23 images, not 24'):
+    with pytest.raises(UserError, match='89 images, not 90'):
         apis.report(pair, targets=[f'night={night}', f'day={day}'])
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mmnight.evaluation.bootstrap import draw_weights
 from mmnight.evaluation.intervals import difference
 
 OURS, THEIRS = [11.0, 12.5, 13.1], [10.2, 11.4, 12.4]
@@ -42,3 +43,13 @@ def test_intervals_hold_the_true_change_at_least_95_times_in_100(seed_spread):
         for _ in range(600)
     ]
     assert 0.93 < verdicts.count('cannot tell') / len(verdicts) < 0.999
+
+
+@pytest.mark.parametrize('rides', [10, 20])
+def test_intervals_over_few_rides_hold_the_true_change_as_often(rides):
+    rng = np.random.default_rng(0)
+    weights = np.vstack([np.ones(rides), draw_weights(np.arange(rides), 500)]) / rides
+    found = [
+        difference((weights @ rng.normal(0, 9, rides))[None], np.zeros((1, 501)), True, rides) for _ in range(2000)
+    ]
+    assert 0.938 < np.mean([change.low < 0 < change.high for change in found]) < 0.965

@@ -38,7 +38,7 @@ def report(tmp_path_factory):
     """Every name in it would be markup somewhere."""
     home = tmp_path_factory.mktemp('report')
     data = dict.fromkeys(
-        ['day', 'night'], write_data(home / 'data', (CLASS, 'bus', 'unseen'), name=FILE + '{frame}.jpg')
+        ['day', 'night'], write_data(home / 'data', (CLASS, 'bus', 'unseen'), name=FILE + '{frame}.jpg', rides=10)
     )
     skills = {'before': dict(day=0.9, night=0.3), RUN: dict(day=0.6, night=0.8)}
     runs = [write_run(home / name, data, skill) for name, skill in skills.items()]

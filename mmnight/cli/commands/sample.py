@@ -21,6 +21,6 @@ def run(args: Namespace) -> None:
     command = ['mmnight', 'report', path_argument(args.run_dir), '--target-val', path_argument(args.out), *moved]
     print(
         f'{done.frames} frames and {done.boxes} draft boxes are in {done.drafts.parent}\n'
-        f'Correct {done.drafts.name} in a labelling tool, and save it beside that file as val.json. Then run\n'
+        f'Correct all of {done.drafts.name} in a labelling tool, and save it beside that file as val.json. Then run\n'
         f'  {shell_command(command)}'
     )

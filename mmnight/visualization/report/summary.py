@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from mmnight.evaluation.findings import DropCheck, Findings
     from mmnight.evaluation.stages import Stages
 
-FEWEST_SAMPLES = 30  # a rule of thumb: with fewer, a percentile bootstrap is too sure
 NOT_ACCURACY = 'Detections are not accuracy: more may be more mistakes. `mmnight sample` picks frames to label.'
+NO_BOXES = 'its labels have no boxes, so there are no scores. If they were made from drafts, export them again.'
 
 
 class Table(NamedTuple):
@@ -31,13 +31,13 @@ def all_tables(findings: Findings) -> Iterator[Table]:
 
 
 def matrix(stages: Stages) -> Table:
-    def cell(points: float | None, form: str = '{:.2f}') -> str:
+    def cell(points: float | None, form: str = '{:z.2f}') -> str:
         return '' if points is None else form.format(points)
 
     rows = [
         [
             printable(row.name),
-            *(cell(row.scores.get(name), '{:.2f}' if name in row.learnt else '({:.2f})') for name in stages.domains),
+            *(cell(row.scores.get(name), '{:z.2f}' if name in row.learnt else '({:.2f})') for name in stages.domains),
             *map(cell, (row.average, row.forgetting)),
         ]
         for row in stages.rows
@@ -69,8 +69,8 @@ def _row(domain: Comparison, entry: Entry, metric: str) -> list[str]:
     score = estimate.describe(2)
     if (found := estimate.difference) is None:
         return [printable(entry.group.name), score, '', '', 'baseline' if domain.baseline else 'no baseline']
-    interval = f'{found.low:+.2f} to {found.high:+.2f}'
-    return [printable(entry.group.name), score, f'{found.change:+.2f}', interval, found.verdict]
+    interval = f'{found.low:+z.2f} to {found.high:+z.2f}'
+    return [printable(entry.group.name), score, f'{found.change:+z.2f}', interval, found.conclusion]
 
 
 def notes(findings: Findings) -> list[str]:
@@ -80,15 +80,9 @@ def notes(findings: Findings) -> list[str]:
 
 def _notes(findings: Findings) -> Iterator[str]:
     for name, domain in findings.domains.items():
-        images = len(domain.truth)
-        if domain.baseline is None:
-            yield f'{name}: {images:,} images. The baseline has no scores here, so there are no changes.'
-            continue
-        units = f'{images:,} images' if domain.units == images else f'{domain.units:,} rides ({images:,} images)'
-        caution = ' That is so few that they are likely too narrow.' if domain.units < FEWEST_SAMPLES else ''
-        yield f'{name}: the intervals resample {units}.{caution}'
+        yield from (f'{name}: {note}' for note in _domain_notes(domain))
     for name in findings.unlabelled:
-        yield f'{name}: no labels, so no scores.'
+        yield f'{name}: {NO_BOXES}' if name in findings.boxless else f'{name}: no labels, so no scores.'
     if findings.evidence:
         yield NOT_ACCURACY
     if any(len(group.runs) > 1 for group in findings.groups):
@@ -97,9 +91,41 @@ def _notes(findings: Findings) -> Iterator[str]:
         yield 'With one seed, a verdict is about those weights: training again may give another.'
 
 
+def _domain_notes(domain: Comparison) -> Iterator[str]:
+    from mmnight.evaluation import sufficiency  # it needs numpy, and `--help` does not
+
+    images, rides = len(domain.truth), sufficiency.count_rides(domain.truth)
+    if (uncorrected := domain.uncorrected) and uncorrected.unfinished:
+        yield (
+            f'the labels look unfinished: {uncorrected.description}. Scores against them mean little, so there is no '
+            'verdict. Correct those frames, or remove them from the label file.'
+        )
+    elif uncorrected:
+        yield f'{uncorrected.description}. A verdict must also hold without them. Remove any that nobody has checked.'
+    if domain.baseline is None:
+        yield f'{images:,} images. The baseline has no scores here, so there are no changes.'
+        return
+    kind = 'rides' if domain.units == rides else 'blocks of alike neighbours'
+    units = f'{images:,} images' if domain.units == images else f'{domain.units:,} {kind} ({images:,} images)'
+    yield f'the intervals resample {units}.'
+    common = f'{sufficiency.FEWEST_BOXES} boxes on {sufficiency.FEWEST_RIDES} rides'
+    if shortage := sufficiency.shortage(domain.truth):
+        yield (
+            f'{shortage} for a verdict, which takes {sufficiency.FEWEST_IMAGES} images and a class with {common}. '
+            f'Images: {images:,}. Rides: {rides:,}. Boxes: {sum(domain.truth.box_counts().values()):,}. Label more.'
+        )
+    elif domain.rare:
+        yield f'a verdict must also hold without the rare classes, which lack {common}: {", ".join(domain.rare)}.'
+
+
 def describe_check(check: DropCheck) -> str:
+    if check.withheld:
+        return printable(
+            f'Failed: with {check.withheld}, nothing rules out that {check.group} loses over {check.allowed:g} AP on '
+            f'{check.domain}.'
+        )
     outcome, claim = ('Passed', 'rules out') if check.passed else ('Failed', 'does not rule out')
     return printable(
         f'{outcome}: the interval of {check.group} {claim} a loss of over {check.allowed:g} AP on {check.domain}. '
-        f'Its lower end is {check.low:+.2f}.'
+        f'Its lower end is {check.low:+z.2f}.'
     )
