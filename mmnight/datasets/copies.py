@@ -12,17 +12,17 @@ from mmnight.datasets.fingerprints import COLUMNS, ROWS, Fingerprints, thumbnail
 
 Floats = NDArray[np.float32]
 
-# The least correlation and the most residual that make a copy. Heavy compression blurs detail and keeps the levels,
-# while a wrong colour matrix (BT.601 for BT.709) keeps detail and moves the levels of coloured things.
-_COMPRESSED, _RECOLOURED = (0.96, 0.85), (0.99, 1.6)
-_CLIPPED = 0.88, 0.7  # the same two for a copy that has lost its shadows: see `_clipping_residual`
+# The most residual that a copy may leave, by its correlation, with straight lines between. Heavy compression blurs
+# detail and keeps the levels; a wrong colour matrix (BT.601 for BT.709) keeps detail and moves coloured things' levels.
+_MOST_LINEAR_RESIDUAL = {0.96: 0.8, 0.98: 1.05, 0.995: 2.0}
+_MOST_CLIPPING_RESIDUAL = {0.85: 0.15, 0.975: 0.2, 0.99: 0.7}
 _GAINS = 0.8, 1.25  # of contrast; limited range against full is 219/255
 _MOST_BRIGHTENING = 20  # grey levels, of the whole frame
 _FAINT = 8  # grey levels of local contrast, under which detail is more and more the codec's own
 _FLAT = 1.5  # grey levels: the standard deviation that sensor noise may leave along a row of cells
 _LIKE_BRIGHTNESS = 5  # grey levels between two blank frames
 
-_LEAST_SKETCH_CORRELATION = 0.88
+_LEAST_SKETCH_CORRELATION = 0.8
 _MOST_TRIES = 4  # candidates that are verified for one query, which bounds the work on a parked camera's frames
 _QUERY_BLOCK, _TILE = 512, 1024  # so that a table of correlations stays in the processor's cache
 
@@ -79,7 +79,7 @@ def _index(fingerprints: Fingerprints) -> tuple[NDArray[np.intp], Floats, Floats
 
 
 def _sketch(levels: Floats) -> Floats:
-    """(N, 35) unit vectors for a first search: the detail above the bonnet, folded so that mirroring changes nothing."""
+    """(N, 35) unit vectors for a first search: the detail above the bonnet, folded to be the same in a mirror."""
     detail = _detail(levels)[0][:, 1:6]
     return _unit((detail + detail[:, :, ::-1])[:, :, : COLUMNS // 2])
 
@@ -101,8 +101,8 @@ def _candidates(queries: Floats, among: Floats) -> list[tuple[NDArray[np.intp], 
 
 
 def _are_blank(levels: Floats) -> NDArray[np.bool_]:
-    """Flat but for two rows of cells at most, besides the top and bottom ones: room for a clock or a lone lamp."""
-    return (levels[:, 1:-1].std(2) > _FLAT).sum(1) <= 2
+    """Flat but for two rows of cells at most, besides the top one: room for burnt-in text or a lone lamp."""
+    return (levels[:, 1:].std(2) > _FLAT).sum(1) <= 2
 
 
 def _are_copies(a: Floats, b: Floats) -> NDArray[np.bool_]:
@@ -111,13 +111,14 @@ def _are_copies(a: Floats, b: Floats) -> NDArray[np.bool_]:
     correlation = np.vecdot(_unit(detail_a), _unit(detail_b))
     tolerance = 1 + np.minimum(contrast_a, contrast_b) / _FAINT  # resizing and codecs err most beside edges
 
-    def within(limits: tuple[float, float], residual: Floats) -> NDArray[np.bool_]:
-        return (correlation >= limits[0]) & (np.square(residual / tolerance).mean((1, 2)) <= limits[1] ** 2)
+    def within(limits: dict[float, float], residual: Floats) -> NDArray[np.bool_]:
+        most = np.interp(correlation, list(limits), list(limits.values()), left=0)
+        return np.square(residual / tolerance).mean((1, 2)) < most**2
 
-    linear = _linear_residual(a, b)
-    copied = within(_COMPRESSED, linear) | within(_RECOLOURED, linear)
+    copied = within(_MOST_LINEAR_RESIDUAL, _linear_residual(a, b))
     for original, copy in (a, b), (b, a):
-        copied |= (copy.min((1, 2)) < 2) & within(_CLIPPED, _clipping_residual(original, copy))
+        has_black = copy.min((1, 2)) < 2
+        copied |= has_black & within(_MOST_CLIPPING_RESIDUAL, _clipping_residual(original, copy))
     return copied & (abs((a - b).mean((1, 2))) <= _MOST_BRIGHTENING)
 
 

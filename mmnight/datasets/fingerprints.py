@@ -11,9 +11,10 @@ import logging
 import math
 import os
 import sqlite3
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 
 import cv2
 import numpy as np
@@ -37,6 +38,7 @@ _REDUCED = {
 _LEAST_SIDE = 90  # of a reduced image: ten pixels to a cell, so that few of them straddle two cells
 _BATCH = 900  # files between two visits to the cache; SQLite may allow only 999 parameters
 _MOST_CACHED = 3_000_000  # files, in about 550 MB; the oldest entries leave first
+_DAMAGED = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR  # the last: not our table
 log = logging.getLogger(__name__)
 
 
@@ -47,25 +49,23 @@ def fingerprint(image: Pixels) -> NDArray[np.uint8]:
 
 
 def fingerprints_of(paths: Sequence[str]) -> Fingerprints:
-    """One row for each image file. A file that has not changed since it was last seen costs only a `stat`."""
-    found = np.zeros((len(paths), SIZE), np.uint8)
-    with (
-        closing(_Cache()) as cache,
-        ThreadPoolExecutor(cores_per_rank(1)) as pool,
-        progress_bar('Fingerprinting frames', len(paths)) as advance,
-    ):
+    """One row for each image file, of zeros if it cannot be read. A file that was seen before costs only a `stat`."""
+    found, cache = np.zeros((len(paths), SIZE), np.uint8), _Cache()
+    with ThreadPoolExecutor(cores_per_rank(1)) as pool, progress_bar('Fingerprinting frames', len(paths)) as advance:
         for start in range(0, len(paths), _BATCH):
             batch = paths[start : start + _BATCH]
             keys = [_cache_key(path) for path in batch]
-            known = cache.read(keys)
-            new = {key: path for key, path in zip(keys, batch, strict=True) if key and key not in known}
-            taken = {key: row for key, row in zip(new, pool.map(_from_file, new.values()), strict=True) if row}
-            cache.write(taken)
-            known |= taken
+            cached, taken = cache.read(keys), {}
+            missing = [path for key, path in zip(keys, batch, strict=True) if key and key not in cached]
+            decoded = pool.map(_from_file, missing)
             for place, key in enumerate(keys, start):
-                if key in known:
-                    found[place] = np.frombuffer(known[key], np.uint8)
+                row = cached.get(key)
+                if key and not row and (row := next(decoded)):
+                    taken[key] = row
+                if row:
+                    found[place] = np.frombuffer(row, np.uint8)
                 advance()
+            cache.write(taken)
     return found
 
 
@@ -102,7 +102,7 @@ def _from_file(path: str) -> bytes | None:
             if grey is not None and grey.shape == (math.ceil(height / factor), math.ceil(width / factor)):
                 return _from_grey(grey, width / factor, height / factor).tobytes()
         return fingerprint(read_image(path)).tobytes()
-    except (DamagedImageError, OSError, cv2.error):
+    except (DamagedImageError, OSError, ValueError, cv2.error):
         return None
 
 
@@ -121,42 +121,36 @@ class _Cache:
 
     def __init__(self) -> None:
         self.path = cache_dir('fingerprints') / 'files.sqlite'
-        self.database: sqlite3.Connection | None = None
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.database = sqlite3.connect(self.path, timeout=30)
-            self.database.execute('CREATE TABLE IF NOT EXISTS files (key BLOB UNIQUE, fingerprint BLOB)')
-        except (OSError, sqlite3.Error) as error:
-            self._give_up(error)
+        self.writable = True
 
     def read(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        try:
-            if self.database:
-                marks = ','.join('?' * len(keys))
-                return dict(self.database.execute(f'SELECT * FROM files WHERE key IN ({marks})', keys))
-        except sqlite3.Error as error:
-            self._give_up(error)
-        return {}
+        rows = []
+        with suppress(OSError, sqlite3.Error), self._transaction() as database:
+            query = f'SELECT key, fingerprint, checksum FROM files WHERE key IN ({",".join("?" * len(keys))})'
+            rows = database.execute(query, keys).fetchall()
+        return {key: row for key, row, checksum in rows if isinstance(row, bytes) and zlib.crc32(row) == checksum}
 
     def write(self, entries: Mapping[bytes, bytes]) -> None:
+        if not (entries and self.writable):
+            return
         try:
-            if self.database and entries:
-                with self.database as database:
-                    database.executemany('INSERT OR REPLACE INTO files VALUES (?, ?)', entries.items())
-                    database.execute(
-                        f'DELETE FROM files WHERE rowid <= (SELECT max(rowid) FROM files) - {_MOST_CACHED}'
-                    )
+            with self._transaction() as database:
+                rows = [(key, row, zlib.crc32(row)) for key, row in entries.items()]
+                database.executemany('INSERT OR REPLACE INTO files VALUES (?, ?, ?)', rows)
+                database.execute('DELETE FROM files WHERE rowid <= (SELECT max(rowid) FROM files) - ?', [_MOST_CACHED])
+        except (OSError, sqlite3.Error) as error:
+            self.writable = False
+            log.warning('Fingerprints cannot be cached (%s). Set MMNIGHT_CACHE to a writable folder.', error)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        """A damaged database is removed, so that the next transaction starts a new one."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with closing(sqlite3.connect(self.path, timeout=30)) as database, database:
+                database.execute('CREATE TABLE IF NOT EXISTS files (key BLOB UNIQUE, fingerprint BLOB, checksum INT)')
+                yield database
         except sqlite3.Error as error:
-            self._give_up(error)
-
-    def close(self) -> None:
-        if self.database:
-            self.database.close()
-        self.database = None
-
-    def _give_up(self, error: Exception) -> None:
-        self.close()
-        if type(error) is sqlite3.DatabaseError:  # damaged
-            with suppress(OSError):
-                self.path.unlink()
-        log.warning('Fingerprints cannot be cached (%s). Set MMNIGHT_CACHE to a writable folder.', error)
+            if getattr(error, 'sqlite_errorcode', 0) & 0xFF in _DAMAGED:
+                self.path.unlink(missing_ok=True)
+            raise
