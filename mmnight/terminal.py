@@ -12,7 +12,7 @@ from mmnight.quoting import printable
 
 _LAYOUT = '\n\t'
 # MMEngine's coloured level names, which reset their colour, and the return with which a download's bar redraws itself.
-_OWN_CODES = re.compile(r'((?:\x1b\[\d+m){1,3}(?:DEBUG|INFO|WARNING|ERROR)\x1b\[0m|\A\r(?= *[\d.]+(?:%|[kMG]?B )))')
+_OWN_CODES = re.compile(r'((?:\x1b\[[\d;]+m){1,3}(?:DEBUG|INFO|WARNING|ERROR)\x1b\[0m|\A\r(?= *[\d.]+(?:%|[kMG]?B )))')
 
 
 class _PrintableStream:

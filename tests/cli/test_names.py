@@ -2,11 +2,13 @@ import logging
 import os
 import subprocess
 import sys
+from functools import partial
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 from mmengine.logging import MMLogger
+from mmengine.logging.logger import colored
 
 from mmnight import apis
 from mmnight.cli.commands import configs
@@ -62,13 +64,13 @@ def test_our_own_colours_and_bars_are_kept(capsys, monkeypatch):
         with progress_bar('\x1b[35mtitle', 1):
             print('\x1b[35mprinted')
 
-    monkeypatch.setattr('mmengine.logging.logger.colored', lambda text, *_, **__: f'\x1b[4m\x1b[33m{text}\x1b[0m')
+    monkeypatch.setattr('mmengine.logging.logger.colored', partial(colored, force_color=True))
     monkeypatch.setenv('FORCE_COLOR', '1')
     monkeypatch.setenv('TERM', 'xterm')
     monkeypatch.setattr(configs, 'run', run)
     assert main(['configs']) == 0
     out, err = capsys.readouterr()
-    assert '\x1b[33mWARNING' in out
+    assert '33mWARNING\x1b[0m' in out
     assert '\x1b[1mheading' in out
     assert '\x1b[?25l' in err  # the bar hides the cursor
     assert (out + err).count(r'\x1b') == (out + err).count(r'\x1b[35m') >= 2
