@@ -12,6 +12,7 @@ from mmnight.errors import UserError
 from mmnight.models.adapters import attach_adapters, with_residuals
 from mmnight.models.domain_heads import DomainHeadRoIHead
 from mmnight.models.pretrained import split_pretrained
+from mmnight.upstream.heads import repair_heads
 
 
 def build_model(model: Mapping[str, Any]) -> nn.Module:
@@ -22,6 +23,7 @@ def build_model(model: Mapping[str, Any]) -> nn.Module:
     settings, _ = split_pretrained(model)
     adapters = settings.pop('adapters', None)
     detector = MODELS.build(ConfigDict(settings))
+    repair_heads(detector)
     if adapters:
         attach_adapters(detector, adapters['domains'], adapters['learning'])
     return detector

@@ -13,9 +13,9 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from mmnight.models.ignore_regions import centres_of, inside
 from mmnight.models.uniform_matching import BACKGROUND, IGNORE, match_uniformly
 
-_INSIDE_IGNORE_REGION = 0.5  # the share of an anchor's area
 _ON_IGNORE_REGION = 0.3  # the IoU of an anchor's prediction
 
 
@@ -40,7 +40,7 @@ def _targets(truth: InstanceData, ignored: InstanceData | None) -> tuple[Tensor,
 @MODELS.register_module()
 class StableYOLOFHead(YOLOFHead):
     """Differs from `YOLOFHead` in four ways: implicit objectness is a log-sum-exp in fp32, a whole batch is
-    matched at once, anchors inside an ignore region are not trained as background, and a region with a weight w
+    matched at once, anchors centred in an ignore region are not trained as background, and a region with a weight w
     above 0 is a soft label: w of an object, and 1 - w of background.
     """
 
@@ -74,9 +74,9 @@ class StableYOLOFHead(YOLOFHead):
         )
 
         if any(len(region) for region in regions):
-            inside = bbox_overlaps(anchors, _padded(regions), mode='iof').amax(dim=2) > _INSIDE_IGNORE_REGION
-            inside |= bbox_overlaps(predicted.detach(), _padded(regions)).amax(dim=2) > _ON_IGNORE_REGION
-            box_of_anchor = box_of_anchor.masked_fill(inside & (box_of_anchor == BACKGROUND), IGNORE)
+            ignored = inside(centres_of(anchors), _padded(regions))
+            ignored |= bbox_overlaps(predicted.detach(), _padded(regions)).amax(dim=2) > _ON_IGNORE_REGION
+            box_of_anchor = box_of_anchor.masked_fill(ignored & (box_of_anchor == BACKGROUND), IGNORE)
 
         matched, box = box_of_anchor >= 0, box_of_anchor.clamp(min=0)
         belief = weights.gather(1, box) * matched

@@ -80,8 +80,8 @@ def test_an_ignore_region_is_not_trained_as_background():
     assert trained[1].all()
 
 
-def test_an_anchor_that_predicts_a_region_smaller_than_itself_is_not_background_either():
-    scores, region = torch.zeros(1, 9, 6, 8, requires_grad=True), torch.tensor([[27.0, 27, 37, 37]])
+def test_an_anchor_that_predicts_a_region_beside_its_centre_is_not_background_either():
+    scores, region = torch.zeros(1, 9, 6, 8, requires_grad=True), torch.tensor([[33.0, 24, 44, 40]])
     losses = build('StableYOLOFHead').loss_by_feat(
         [scores], [torch.zeros(1, 12, 6, 8)], [truth(0)], [meta()], [InstanceData(bboxes=region)]
     )
