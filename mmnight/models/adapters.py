@@ -1,16 +1,20 @@
 """Each domain's small corrections to a detector whose own weights never change."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd import Variable
+from torch.autograd.graph import register_multi_grad_hook
+from torch.utils._pytree import tree_leaves
 
 from mmnight.errors import UserError
 from mmnight.models.encoder import early_layers
 from mmnight.models.paths import longest_around, require_module
+from mmnight.upstream.checkpointing import non_reentrant
 
 Ranks = Mapping[str, int | None]  # by module path; None is full rank
 
@@ -139,21 +143,33 @@ def _forward(detector: Any, inputs: Tensor, data_samples: Any, mode: str = 'tens
     domain, *others = {sample.get('domain') for sample in data_samples}
     if others:
         raise UserError('A detector with adapters takes one domain at a time.')
-    with _in_place_of_own(detector, _weights_of(detector, domain)):
-        return type(detector).forward(detector, inputs, data_samples, mode)
+    weights = _weights_of(detector, domain)
+    with _in_place_of_own(detector, weights), non_reentrant():
+        outputs = type(detector).forward(detector, inputs, data_samples, mode)
+    _in_place_during_backward(detector, weights, outputs)
+    return outputs
 
 
 @contextmanager
 def _in_place_of_own(detector: nn.Module, weights: Mapping[str, Tensor]) -> Iterator[None]:
-    places = [(detector.get_submodule(path)._parameters, key) for path, _, key in (n.rpartition('.') for n in weights)]
-    own = [parameters[key] for parameters, key in places]
-
-    def put(tensors: Any) -> None:
-        for (parameters, key), tensor in zip(places, tensors, strict=True):
-            parameters[key] = tensor
-
-    put(weights.values())
+    """A layer finds an attribute of its own before a parameter, so `parameters` and `state_dict` stay as they are."""
+    places = [(vars(detector.get_submodule(path)), key) for path, _, key in (n.rpartition('.') for n in weights)]
+    for (attributes, key), weight in zip(places, weights.values(), strict=True):
+        attributes[key] = weight
     try:
         yield
     finally:
-        put(own)
+        for attributes, key in places:
+            attributes.pop(key, None)
+
+
+def _in_place_during_backward(detector: nn.Module, weights: Mapping[str, Tensor], outputs: Any) -> None:
+    """Activation checkpointing runs layers again in the backward pass, where they must find the same weights."""
+
+    def on_first_gradient(_gradient: Any) -> None:
+        stack = ExitStack()  # a pass that fails drops its callbacks, and that closes the context too
+        stack.enter_context(_in_place_of_own(detector, weights))
+        Variable._execution_engine.queue_callback(stack.close)
+
+    if tensors := [leaf for leaf in tree_leaves(outputs) if isinstance(leaf, Tensor) and leaf.requires_grad]:
+        register_multi_grad_hook(tensors, on_first_gradient, mode='any')

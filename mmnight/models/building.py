@@ -12,6 +12,7 @@ from mmnight.errors import UserError
 from mmnight.models.adapters import attach_adapters, with_residuals
 from mmnight.models.domain_heads import DomainHeadRoIHead
 from mmnight.models.pretrained import split_pretrained
+from mmnight.upstream.checkpointing import repair_mmengine_checkpointing
 from mmnight.upstream.heads import repair_heads
 
 
@@ -20,6 +21,7 @@ def build_model(model: Mapping[str, Any]) -> nn.Module:
     for name in own_domains(model)[1:]:
         if name == 'learning' or hasattr(ModuleDict(), name):
             raise UserError(f"'{name}' cannot name a domain, since PyTorch's modules use that name. Choose another.")
+    repair_mmengine_checkpointing()
     settings, _ = split_pretrained(model)
     adapters = settings.pop('adapters', None)
     detector = MODELS.build(ConfigDict(settings))
