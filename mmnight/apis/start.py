@@ -35,8 +35,10 @@ class Start:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        named = {key.lower(): value for key, value in self.meta.get('dataset_meta', {}).items()}.get('classes')
-        return tuple(named or self.meta.get('CLASSES') or ())
+        stock = self.meta.get('dataset_meta') or {}
+        named = stock.get('classes') or stock.get('CLASSES') or self.meta.get('CLASSES')
+        named = named or (self.meta['classes'] if self.config else None)
+        return (named,) if isinstance(named, str) else tuple(named or ())  # `classes=('uav')` lacks its comma
 
     @property
     def scored(self) -> dict[str, Dict]:

@@ -1,6 +1,7 @@
 """Each domain's detector, rebuilt from `model.pth`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,9 +54,10 @@ class Trained:
         require_registered([settings, steps], str(path))
 
         config = ConfigDict(settings)
-        if min_score is not None:
-            final_stage(config.test_cfg).score_thr = min_score
-        with DefaultScope.overwrite_default_scope(SCOPE):
+        with _building(path):
+            thresholds = final_stage(config.test_cfg)
+            if min_score is not None:
+                thresholds.score_thr = min_score
             model, pipeline = revert_sync_batchnorm(build_model(config)), Compose(steps)
         load_weights(model, with_residuals(model, checkpoint['state_dict']), str(path))
         fold_adapter(model, domain)
@@ -63,6 +65,16 @@ class Trained:
         return cls(
             model.eval(), pipeline, domain, tuple(classes), loader['batch_size'], min_score, stored_statistics(meta)
         )
+
+
+@contextmanager
+def _building(path: str | Path) -> Iterator[None]:
+    try:
+        with DefaultScope.overwrite_default_scope(SCOPE):
+            yield
+    except Exception as error:  # each part has its own errors for a bad argument
+        cause = str(error) if isinstance(error, UserError) else f'{type(error).__name__}: {error}'
+        raise UserError(f'{path} holds a config from which no detector can be built. {cause}') from None
 
 
 def final_stage(test_cfg: ConfigDict) -> ConfigDict:

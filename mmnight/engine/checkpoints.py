@@ -15,6 +15,7 @@ from mmnight import __version__
 from mmnight.datasets.frames import classes_of
 from mmnight.errors import UserError
 from mmnight.models.building import own_domains
+from mmnight.models.checkpoint_meta import require_sound_meta
 from mmnight.models.weights import read_checkpoint
 from mmnight.storage import atomic_file
 
@@ -50,11 +51,13 @@ def save_checkpoint(checkpoint: Mapping[str, Any], path: Path) -> None:
 
 
 def open_checkpoint(path: str | Path) -> dict[str, Any]:
-    """One of ours, or a stock MMDetection one. It always has a `meta` and a `state_dict`."""
+    """One of ours, or a stock MMDetection one. It always has a sound `meta` and a finite `state_dict`."""
     checkpoint = read_checkpoint(path)
-    meta = checkpoint.setdefault('meta', {})
-    if meta.get('format_version', FORMAT_VERSION) > FORMAT_VERSION:
-        raise UserError(f'{path} was written by mmnight {meta["mmnight_version"]}. Upgrade to open it.')
+    meta = checkpoint['meta'] = {} if checkpoint.get('meta') is None else checkpoint['meta']
+    if isinstance(meta, dict) and isinstance(version := meta.get('format_version'), int) and version > FORMAT_VERSION:
+        writer = meta.get('mmnight_version', 'in a later release')
+        raise UserError(f'{path} was written by mmnight {writer}. Upgrade to open it.')
+    require_sound_meta(meta, path)
     return checkpoint
 
 

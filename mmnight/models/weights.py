@@ -36,11 +36,25 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     if (
         not isinstance(weights, dict)
         or not weights
-        or not all(isinstance(tensor, Tensor) for tensor in weights.values())
+        or not all(isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in weights.items())
     ):
         raise UserError(f'{path} holds no state_dict.')
     weights = {name.removeprefix('module.'): tensor for name, tensor in weights.items()}
+    _require_usable_values(weights, path)
     return {**(content if 'state_dict' in content else {}), 'state_dict': weights}
+
+
+def _require_usable_values(weights: Mapping[str, Tensor], path: Path) -> None:
+    """One NaN spreads to every score, and the detector then finds nothing, with no error."""
+    faults = [f'{name} holds NaN or infinity' for name, tensor in weights.items() if not tensor.isfinite().all()]
+    variances = (name for name in weights if name.endswith('running_var'))
+    faults += [f'{name} holds a negative variance' for name in variances if (weights[name] < 0).any()]
+    if faults:
+        more = f', and {len(faults) - 1} more of its {len(weights)} tensors are broken' if len(faults) > 1 else ''
+        raise UserError(
+            f'{path} has broken weights: {faults[0]}{more}. Its training diverged, or the file is damaged. '
+            'Use an earlier checkpoint.'
+        )
 
 
 def require_fit(module: nn.Module, weights: Mapping[str, Tensor], origin: str, spare: bool = False) -> None:
