@@ -8,6 +8,8 @@ from mmnight.errors import UserError
 MOST_PIXELS = 80_000_000  # an 8K frame has 33 million
 MOST_BOXES_PER_IMAGE = 10_000
 MOST_JSON_MB = 4000  # BDD100K's training labels take 1,450
+MOST_FRAMES = 2_000_000  # that a label file may declare without listing them
+MOST_XML_MB = 1000  # CVAT's, for a whole data set
 MOST_TEXT_MB = 32  # one image's XML or YOLO file, or a split's list
 MOST_YAML_MB = 1
 
@@ -19,5 +21,5 @@ def require_within(path: str | Path, megabytes: int) -> None:
 
 def read_within(path: str | Path, megabytes: int) -> bytes:
     require_within(path, megabytes)
-    with open(path, 'rb') as file:  # noqa: PTH123
-        return file.read()
+    with open(path, 'rb', buffering=0) as file:  # noqa: PTH123
+        return file.readall()

@@ -6,7 +6,7 @@ from typing import Any
 
 from mmnight.datasets.class_maps import read_class_map
 from mmnight.datasets.domains import BddFilter, Domain, IddFilter
-from mmnight.datasets.readers import bdd, open_dataset, reading_once, yolo
+from mmnight.datasets.readers import bdd, open_dataset, reading_once, yolo_labels
 from mmnight.errors import UserError
 from mmnight.evaluation import scores
 from mmnight.evaluation.predictions import read_predictions
@@ -50,7 +50,8 @@ def score(
     truth = scored.records()
     if len(truth) == 0 or truth.release is None:
         raise UserError(scored.why_empty())
-    if truth.release == yolo.FORMAT and (unsized := truth.names[(truth.sizes == yolo.UNKNOWN_SIZE).all(axis=1)]).size:
+    unsized = truth.names[(truth.sizes == yolo_labels.UNKNOWN_SIZE).all(axis=1)]
+    if truth.release == yolo_labels.FORMAT and unsized.size:
         raise UserError(f"YOLO's boxes are shares of an image, and {labels} has no readable image for {unsized[0]}.")
     other_domains = sorted(set(splits[split]().names.tolist()) - set(truth.names.tolist()))
     found = read_predictions(Path(predictions).expanduser(), truth, other_domains)

@@ -18,6 +18,9 @@ def print_inspection(report: Mapping[str, Any]) -> None:
     print_table(['', *splits], rows)
     if 'videos' in report:
         _print_videos(report['videos'])
+    for reason, files in report['examples'].items():
+        count = f'Unused, {report["unused"][reason]} ' if reason in report['unused'] else 'Problem, '
+        print(f'{count}{reason}: {", ".join(map(repr, files))}')
     if not any(split['problems'] for split in splits.values()):
         print('No problems found.')
 

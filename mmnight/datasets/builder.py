@@ -1,5 +1,6 @@
 """How every reader turns what it parses into records."""
 
+import math
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,7 +13,7 @@ from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 from mmnight.limits import MOST_BOXES_PER_IMAGE
 
-_PLACEHOLDER_SCORES = (None, 1, 0, -1, 100)  # what labelling tools and converters give a box that a person drew
+_PLACEHOLDER_SCORES = {None, 1, 0, -1, 100}  # what labelling tools and converters give a box that a person drew
 
 
 def require_truth(score: float | None, origin: object) -> None:
@@ -33,6 +34,7 @@ class RecordsBuilder:
         self._images: list[tuple[str, str, str, tuple[int, int]]] = []
         self._boxes = array('d')  # eight numbers each
         self._labels: dict[str, int] = {}
+        self._spellings: dict[str, int] = {}
         self._classes: list[str] = []
         for name in classes:
             self._label(name)
@@ -42,11 +44,15 @@ class RecordsBuilder:
         self._images.append((name, coco_id, timeofday, size))
 
     def add_box(self, name: str, corners: Iterable[float], ignored: bool = False, area: float | None = None) -> None:
-        self._boxes.extend((len(self._images) - 1, self._label(name), ignored, area or np.nan, *corners))
+        """`corners` are x1, y1, x2, y2 of two opposite corners, in either order."""
+        if (label := self._spellings.get(name)) is None:
+            label = self._spellings[name] = self._label(name)
+        self._boxes.fromlist([len(self._images) - 1, label, ignored, area or math.nan, *corners])
 
     def build(self) -> Records:
         """Boxes with no area are left out and counted. The paths are empty."""
         table = np.array(self._boxes, np.float64).reshape(-1, 8)
+        table[:, 4:] = np.hstack([np.minimum(table[:, 4:6], table[:, 6:]), np.maximum(table[:, 4:6], table[:, 6:])])
         has_area = np.isfinite(table[:, 4:]).all(axis=1) & (table[:, 6:] > table[:, 4:6]).all(axis=1)
         owners, labels, ignored, areas = table[has_area, :4].T
         boxes = table[has_area, 4:]
@@ -59,7 +65,7 @@ class RecordsBuilder:
             timeofday=np.array(times, str),
             owners=owners.astype(np.int64),
             boxes=boxes,
-            areas=np.where(np.isnan(areas), (boxes[:, 2:] - boxes[:, :2]).prod(axis=1), areas),
+            areas=np.where(areas > 0, areas, (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)),
             labels=labels.astype(np.int64),
             ignored=ignored.astype(bool),
             classes=tuple(self._classes),

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import msgspec
 
-from mmnight.datasets.names import class_key
+from mmnight.datasets.names import class_key, class_tuple
 from mmnight.datasets.readers.base import read_yaml
 from mmnight.errors import UserError, suggestion
 
 # The classes to keep; or each class with the name or names in the labels that it is made of.
-ClassMap = tuple[str, ...] | dict[str, tuple[str, ...] | str | None]
+_Listed = tuple[str, ...] | dict[str, tuple[str, ...] | str | None]
+ClassMap = _Listed | str  # in a config, `('uav')` is a string
 
 
 def read_class_map(path: str | Path) -> ClassMap:
@@ -18,15 +19,15 @@ def read_class_map(path: str | Path) -> ClassMap:
     if not path.is_file():
         raise UserError(f'There is no class map at {path}.')
     try:
-        return msgspec.convert(read_yaml(path), ClassMap)
+        return msgspec.convert(read_yaml(path), _Listed)
     except msgspec.ValidationError:
         raise UserError(f"{path} must hold lines such as 'car: [car, suv, taxi]', or a list of class names.") from None
 
 
 def members(class_map: ClassMap) -> dict[str, tuple[str, ...]]:
     """Each class, and the names that it is made of. One that lists none is made of its own name."""
-    given = class_map if isinstance(class_map, Mapping) else dict.fromkeys(class_map)
-    made_of = {new: (old,) if old and isinstance(old, str) else tuple(old or (new,)) for new, old in given.items()}
+    given = class_map if isinstance(class_map, Mapping) else dict.fromkeys(class_tuple(class_map))
+    made_of = {new: class_tuple(old or new) for new, old in given.items()}
     owner: dict[str, str] = {}
     for new, names in made_of.items():
         for old in names:

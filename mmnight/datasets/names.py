@@ -1,14 +1,15 @@
 """Matching the names of classes and images, as different tools and systems spell them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 from mmnight.datasets.files import is_image
 from mmnight.errors import UserError
 
 _AMBIGUOUS = -1
-_ROBOFLOW_SUFFIX, _STUDIO_PREFIX = re.compile(r'_[a-z]+\.rf\.\w+$'), re.compile(r'^[0-9a-f]{8}-')  # Label Studio's
+_ROBOFLOW_SUFFIX = re.compile(r'_[a-z]+\.rf\.\w+$')
+_STUDIO_PREFIX = re.compile(r'^[0-9a-f]{8}(__[0-9a-f]{8}-|__|-)')  # of an upload, a download, or both
 _RENAMED_IN_2020 = {'pedestrian': 'person', 'bicycle': 'bike', 'motorcycle': 'motor'}
 
 
@@ -16,6 +17,11 @@ _RENAMED_IN_2020 = {'pedestrian': 'person', 'bicycle': 'bike', 'motorcycle': 'mo
 def class_key(name: str) -> str:
     """'Traffic_Light ' and 'traffic light' are one class."""
     return ' '.join(name.lower().replace('_', ' ').split())
+
+
+def class_tuple(classes: str | Iterable[str]) -> tuple[str, ...]:
+    """A config's classes. `('uav')`, with no comma, is one class and not three letters."""
+    return (classes,) if isinstance(classes, str) else tuple(classes)
 
 
 def name_in_2018(name: str) -> str:
@@ -44,31 +50,45 @@ def frame_key(name: str) -> str:
     return image_key(name).rpartition('/')[2]
 
 
-class ImageIndex:
-    """Finds an image among `names` by a name that has more or fewer leading folders, or another suffix."""
+def undecorated(key: str) -> str:
+    """An `image_key` without the hash that Label Studio puts before a file's name, or Roboflow after it."""
+    folder, slash, name = key.rpartition('/')
+    return folder + slash + _STUDIO_PREFIX.sub('', _ROBOFLOW_SUFFIX.sub('', name))
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self._names = list(names)
+
+class ImageIndex:
+    """Finds an image among `names` by a name that has more or fewer leading folders, or another suffix.
+
+    With another `key`, names are compared by that.
+    """
+
+    def __init__(self, names: Iterable[str], key: Callable[[str], str] = image_key) -> None:
+        self._names, self._key = list(names), key
         self._exact = {name: place for place, name in enumerate(self._names)}
         self._whole: dict[str, int] = {}
         self._endings: dict[str, int] = {}
         for place, name in enumerate(self._names):
-            whole, *endings = _endings(image_key(name))
+            whole, *endings = _endings(key(name))
             self._whole[whole] = _AMBIGUOUS if whole in self._whole else place
             for ending in endings:
                 self._endings[ending] = _AMBIGUOUS if ending in self._endings else place
 
     def find(self, name: str) -> int | None:
-        """The place of the one name that is this one, ends with it, or is an ending of it."""
-        if name in self._exact:
-            return self._exact[name]
-        whole, *endings = _endings(image_key(name))
-        places = [self._whole.get(whole), self._endings.get(whole), *map(self._whole.get, endings)]
-        place = next((place for place in places if place is not None), None)
+        """The place of the one name that is this one, ends with it, or is an ending of it. Several are an error."""
+        place = self._exact[name] if name in self._exact else self._place(self._key(name))
         if place == _AMBIGUOUS:
             first, second, *_ = (other for other in self._names if frame_key(other) == frame_key(name))
             raise UserError(f"The name '{name}' fits several images, such as {first} and {second}.")
         return place
+
+    def find_unique(self, key: str) -> int | None:
+        """The same for a name's key, but several are as good as none."""
+        return None if (place := self._place(key)) == _AMBIGUOUS else place
+
+    def _place(self, key: str) -> int | None:
+        if (place := self._whole.get(key, self._endings.get(key))) is not None:
+            return place
+        return next((self._whole[ending] for ending in _endings(key) if ending in self._whole), None)
 
 
 def find_renamed(renamed: Iterable[str], names: Sequence[str]) -> list[int | None]:
@@ -86,5 +106,7 @@ def find_renamed(renamed: Iterable[str], names: Sequence[str]) -> list[int | Non
 
 
 def _endings(key: str) -> list[str]:
-    parts = key.split('/')
-    return ['/'.join(parts[start:]) for start in range(len(parts))]
+    endings = [key]
+    while '/' in key:
+        endings.append(key := key.partition('/')[2])
+    return endings

@@ -43,3 +43,7 @@ def test_bdds_other_names_match_only_when_left_over():
         'Traffic_Light': 'traffic light',
     }
     assert match_classes(['bike', 'bicycle'], ['bicycle']) == {'bicycle': 'bicycle'}
+
+
+def test_one_class_in_brackets_is_not_its_letters(countries):
+    assert Domain.parse(dict(path=str(countries['east']), classes='lorry')).class_names() == ('lorry',)

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from functools import partial
+from pathlib import PurePath
 
 import numpy as np
 import pytest
@@ -12,37 +12,11 @@ from mmnight import apis
 from mmnight.datasets.readers import open_dataset
 from mmnight.errors import UserError
 from tests import formats
+from tests.formats import WRITERS, content
 from tests.support import SUMMARY, pycocotools_scores, write_json
 
 CLASSES = ['truck', 'car', 'traffic sign', 'person', 'traffic light']
 SPLITS = {'train': formats.draw(3, 1), 'val': [*formats.draw(5, 2), ('empty.jpg', np.zeros((16, 16, 3), np.uint8), [])]}
-WRITERS = {
-    'bdd100k': formats.write_bdd,
-    'coco': formats.write_coco,
-    'coco from roboflow': partial(formats.write_coco, images='{}', labels='{}/_annotations.coco.json'),
-    'coco in one folder': partial(formats.write_coco, images='pictures', labels='{}.json'),
-    'voc': formats.write_voc,
-    'voc from roboflow': partial(formats.write_voc, images='{}', labels='{}', lists=None),
-    'yolo': formats.write_yolo,
-    'yolo from roboflow': partial(formats.write_yolo, images='{}/images'),
-    'yolo beside its images': partial(formats.write_yolo, images='{}'),
-}
-
-
-def content(root, split='val'):
-    records = open_dataset(root).splits[split]()
-    assert all(records.paths)
-    return [
-        (
-            name,
-            [
-                (records.classes[c], *box)
-                for c, box in zip(records.labels[rows], records.boxes[rows].round(6).tolist(), strict=True)
-            ],
-        )
-        for image, name in enumerate(records.names.tolist())
-        for rows in [records.rows(image)]
-    ]
 
 
 EXPECTED = [(name, boxes) for name, _, boxes in SPLITS['val']]
@@ -73,7 +47,7 @@ def results():
 @pytest.mark.parametrize('layout', WRITERS)
 def test_one_scene_gives_the_same_records_and_the_same_ap_in_every_format(tmp_path, results, layout):
     root = WRITERS[layout](tmp_path / 'data', SPLITS, CLASSES)
-    assert content(root) == EXPECTED
+    assert [(PurePath(name).name, boxes) for name, boxes in content(root)] == EXPECTED
     report = apis.inspect(root)
     assert (report['format'], report['splits']['train']['images']) == (layout.split()[0], 3)
     assert report['splits']['val']['problems'].keys() == {'image_without_boxes'}
@@ -97,18 +71,18 @@ def rewrite(root, pattern, edit, **saving):
         path.write_text(edit(path.read_text()), **saving)
 
 
-@pytest.mark.parametrize('layout', ['coco', 'voc', 'yolo'])
+@pytest.mark.parametrize('layout', [name for name in WRITERS if name != 'bdd100k'])
 def test_files_as_windows_and_macos_leave_them(tmp_path, layout):
     root = WRITERS[layout](tmp_path / 'my data', SPLITS, CLASSES)
-    for pattern in ('*.txt', '*.xml', '*.json', '*.yaml'):
+    for pattern in ('*.txt', '*.xml', '*.json', '*.yaml', '*.names', '*.labels'):
         rewrite(root, pattern, lambda text: text.replace('\n', ' \n\n') + '\n', encoding='utf-8-sig', newline='\r\n')
     for path in [path for path in root.rglob('*') if path.is_file()]:
         for stray in (path.with_name(f'._{path.name}'), path.with_name(f'{path.name}~'), path.with_name('Thumbs.db')):
             stray.write_bytes(b'\x00\x05\x16\x07')
-        if path.suffix in ('.jpg', '.xml') or path.parent.name == 'val':
+        if path.suffix in ('.jpg', '.xml', '.json') or path.parent.name == 'val':
             path.rename(path.with_suffix(path.suffix.upper()))
     shutil.copytree(root, root / '__MACOSX')
-    assert [(name.lower(), boxes) for name, boxes in content(root)] == EXPECTED
+    assert [(PurePath(name.lower()).name, boxes) for name, boxes in content(root)] == EXPECTED
 
 
 @pytest.mark.parametrize(('layout', 'pattern'), [('yolo', 'data.yaml'), ('voc', '*.txt')])

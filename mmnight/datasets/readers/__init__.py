@@ -1,20 +1,43 @@
-"""One reader per format, and the function that picks it."""
+"""One reader per format, and the function that picks it.
+
+A reader is a function from a `Listing` to a `Layout`, or to None if the files are not of its format. `per_split` and
+`per_image` find the images and splits for the two families of formats, and `accounting` counts what is left over.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
-from mmnight.datasets.files import walk
-from mmnight.datasets.readers import bdd, coco, unlabelled, voc, yolo
-from mmnight.datasets.readers.base import DataSet
-from mmnight.datasets.readers.unlabelled import Sampling
+from mmnight.datasets.files import is_image
+from mmnight.datasets.readers import bdd, coco, cvat, darknet, label_studio, labelme, unlabelled, voc, yolo
+from mmnight.datasets.readers.accounting import account, require_labels_read
+from mmnight.datasets.readers.base import DataSet, Layout, Listing, Split
+from mmnight.datasets.readers.unlabelled import IMAGES, VIDEOS, Sampling
+from mmnight.datasets.video import is_video
 from mmnight.errors import UserError
 
-FORMATS = (bdd.FORMAT, voc.FORMAT, voc.IDD_FORMAT, coco.FORMAT, yolo.FORMAT, unlabelled.IMAGES, unlabelled.VIDEOS)
+
+class Reader(NamedTuple):
+    formats: tuple[str, ...]  # the prefixes that choose it
+    recognise: Callable[[Listing], Layout | None]
+    gives_way: bool = False  # a tool's own files, which often lie beside the data set that was converted from them
+
+
+READERS = (
+    Reader((bdd.FORMAT,), bdd.recognise),
+    Reader((voc.FORMAT, voc.IDD_FORMAT), voc.recognise),
+    Reader((coco.FORMAT,), coco.recognise),
+    Reader((yolo.FORMAT,), yolo.recognise),
+    Reader((darknet.FORMAT,), darknet.recognise, gives_way=True),
+    Reader((labelme.FORMAT,), labelme.recognise, gives_way=True),
+    Reader((cvat.FORMAT,), cvat.recognise, gives_way=True),
+    Reader((label_studio.FORMAT,), label_studio.recognise, gives_way=True),
+)
+FORMATS = (*dict.fromkeys(name for reader in READERS for name in reader.formats), IMAGES, VIDEOS)
 _OPENED: ContextVar[dict[tuple[str, str | None, Sampling], DataSet]] = ContextVar('opened')
 
 
@@ -38,45 +61,54 @@ def open_dataset(path: str | Path, release: str | None = None, sampling: Samplin
     """Recognise a data set as downloaded, one label file, a video, or a folder of images and videos."""
     opened, key = _OPENED.get({}), (str(path), release, sampling or Sampling())
     if key not in opened:
-        data = _open(*key)
-        opened[key] = replace(data, splits={split: cache(read) for split, read in data.splits.items()})
+        opened[key] = require_labels_read(survey(*key), split_format(path)[1])
     return opened[key]
 
 
-def _open(path: str | Path, release: str | None, sampling: Sampling) -> DataSet:
+def survey(path: str | Path, release: str | None = None, sampling: Sampling | None = None) -> DataSet:
+    """The same for looking at: labels that no reader takes are counted, where `open_dataset` may refuse them."""
     wanted, path = split_format(path)
-    if path.is_file():
-        return unlabelled.open_folder(path.parent, [path.name], unlabelled.VIDEOS, sampling) or _open_file(path)
-    if not path.is_dir():
+    if not path.exists():
         raise UserError(f'{path} does not exist.')
-    files = list(walk(path))
-    readers: dict[str, Callable[[Path, Sequence[str]], DataSet | None]] = {
-        bdd.FORMAT: partial(bdd.open_folder, release=release),
-        voc.IDD_FORMAT if wanted == voc.IDD_FORMAT else voc.FORMAT: voc.open_folder,
-        coco.FORMAT: coco.open_folder,
-        yolo.FORMAT: yolo.open_folder,
-    }
-    found = [data for name, reader in readers.items() if wanted in (None, name) and (data := reader(path, files))]
-    if len(found) > 1:
-        formats = ' and '.join(data.format for data in found)
-        raise UserError(f'{path} holds labels in several formats: {formats}. Choose one, as {found[0].format}:{path}')
-    if found:
-        return found[0]
-    if frames := unlabelled.open_folder(path, files, wanted, sampling):
-        return frames
-    kinds = Counter(Path(file).suffix or 'other' for file in files).most_common(5)
-    listing = ', '.join(f'{count} {kind}' for kind, count in kinds) or 'no'
-    lacking = (
-        wanted
-        if wanted in (unlabelled.IMAGES, unlabelled.VIDEOS)
-        else f'{wanted or "images, no videos and no known"} labels'
-    )
-    raise UserError(f'{path} holds no {lacking}. It has {listing} files.')
+    listing = replace(Listing.of(path), release=release)
+    if listing.is_file:
+        layout = _unlabelled(listing, VIDEOS, sampling) or _labelled(listing, None) or bdd.recognise_file(listing)
+    else:
+        layout = _labelled(listing, wanted) or _unlabelled(listing, wanted, sampling)
+    dataset = account(listing, layout or Layout('', {}), wanted)
+    if layout is None:
+        raise UserError(_why_nothing(path, listing, wanted, dataset))
+    return dataset
 
 
-def _open_file(path: Path) -> DataSet:
-    if path.suffix.lower() in yolo.SUFFIXES:
-        return yolo.open_file(path)
-    if path.suffix.lower() != '.json':
-        raise UserError(f"{path} is not a .json or .yaml label file. Give the data set's folder.")
-    return coco.open_file(path) if coco.is_coco(path) else bdd.open_file(path)
+def _labelled(listing: Listing, wanted: str | None) -> Layout | None:
+    for gives_way in (False, True):
+        readers = (r for r in READERS if r.gives_way == gives_way and (wanted is None or wanted in r.formats))
+        found = [layout for reader in readers if (layout := reader.recognise(listing))]
+        if len(found) > 1:
+            root, formats = listing.root, ' and '.join(layout.format for layout in found)
+            raise UserError(
+                f'{root} holds labels in several formats: {formats}. Choose one, as {found[0].format}:{root}'
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def _unlabelled(listing: Listing, wanted: str | None, sampling: Sampling | None) -> Layout | None:
+    kinds = [is_kind for kind, is_kind in ((IMAGES, is_image), (VIDEOS, is_video)) if wanted in (None, kind)]
+    files = [file for file in listing.files if any(is_kind(file) for is_kind in kinds)]
+    if frames := unlabelled.open_folder(listing.root, files, wanted, sampling or Sampling()):
+        splits = {name: Split(read) for name, read in frames.splits.items()}
+        return Layout(frames.format, splits, unlabelled=files, footage=frames.footage)
+    return None
+
+
+def _why_nothing(path: Path, listing: Listing, wanted: str | None, dataset: DataSet) -> str:
+    if listing.is_file:
+        return f"{path} is not a .json, .xml or .yaml label file of a known format. Give the data set's folder."
+    kinds = Counter(Path(file).suffix or 'other' for file in listing.files).most_common(5)
+    found = ', '.join(f'{count} {kind}' for kind, count in kinds) or 'no'
+    lacking = wanted if wanted in (IMAGES, VIDEOS) else f'{wanted or "images, no videos and no known"} labels'
+    notes = ''.join(f' {kind.replace("_", " ").capitalize()}: {files[0]}.' for kind, files in dataset.problems.items())
+    return f'{path} holds no {lacking}. It has {found} files.{notes}'

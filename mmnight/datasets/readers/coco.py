@@ -1,26 +1,24 @@
 """COCO's JSON, as the data set itself and labelling tools lay it out."""
 
-import codecs
-import mmap
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
-from mmnight.datasets.builder import RecordsBuilder, require_truth, with_paths
-from mmnight.datasets.cache import cached
-from mmnight.datasets.files import is_image
-from mmnight.datasets.names import ImageIndex, class_key
-from mmnight.datasets.readers.base import SPLITS, DataSet, folder_of, head_of, read_json, split_of
+from mmnight.datasets.builder import RecordsBuilder, require_truth
+from mmnight.datasets.names import class_key
+from mmnight.datasets.readers import per_split, shapes
+from mmnight.datasets.readers.base import Layout, Listing, head_of, mapped, read_json, split_of
+from mmnight.datasets.readers.strays import SCORE
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
-from mmnight.limits import MOST_JSON_MB, require_within
 
 FORMAT = 'coco'
-_MOST_FILES_OPENED = 200  # a folder with more holds a file per image, which COCO never does
 
 
 class Image(Struct, gc=False):
@@ -33,6 +31,15 @@ class Image(Struct, gc=False):
 class Category(Struct, gc=False):
     id: int
     name: str
+    supercategory: Any = None
+
+
+class _Attributes(Struct, gc=False):
+    """As CVAT writes them. Other tools put anything under these names."""
+
+    occluded: Any = None
+    rotation: Any = None  # degrees, about the box's centre
+    score: Any = None
 
 
 class _Annotation(Struct, gc=False):
@@ -42,6 +49,10 @@ class _Annotation(Struct, gc=False):
     area: float | None = None
     iscrowd: bool | float | None = None
     score: float | None = None
+    confidence: float | str | None = None
+    rotation: float | str | None = None
+    attributes: _Attributes | list[Any] | str | None = None
+    segmentation: Raw = Raw()
 
 
 class _Document(Struct):
@@ -50,86 +61,80 @@ class _Document(Struct):
     categories: list[Category]
 
 
-def is_coco(path: Path) -> bool:
+def recognise(listing: Listing) -> Layout | None:
+    """Where `instances_*.json` files name the splits, other JSON files are not looked at."""
+    candidates = listing.ending_in('.json')
+    instances = [file for file in candidates if file.lower().rpartition('/')[2].startswith('instances_')]
+    if instances and not any(map(split_of, instances)):  # such as CVAT's instances_default.json
+        instances += filter(split_of, candidates)
+    found = per_split.label_files(listing, instances or candidates, _is_coco)
+    if len(set(map(split_of, found))) < len(found):  # predictions may lie beside their labels
+        found = [file for file in found if not SCORE.search(mapped(listing.root / file))] or found
+    return per_split.layout(FORMAT, listing, per_split.by_split(listing, found, 'COCO'), _parse)
+
+
+def _is_coco(path: Path) -> bool:
     """Whether a JSON file has COCO's keys, without parsing it."""
-    if not head_of(path).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b'{'):
+    if not head_of(path, 4096).startswith(b'{'):
         return False
-    require_within(path, MOST_JSON_MB)
-    with path.open('rb') as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+    with mapped(path) as content:
         return all(content.find(key) >= 0 for key in (b'"file_name"', b'"annotations"', b'"categories"'))
 
 
-def open_folder(root: Path, files: Sequence[str]) -> DataSet | None:
-    """A file's split is named in its own name or its folder's. A single file with no such name is all training."""
-    candidates = [file for file in files if file.lower().endswith('.json')]
-    instances = [file for file in candidates if file.lower().rpartition('/')[2].startswith('instances_')]
-    if not any(map(split_of, instances)):  # such as CVAT's instances_default.json
-        instances += [file for file in candidates if split_of(file)][:_MOST_FILES_OPENED] if instances else []
-    found = [file for file in instances or candidates[:_MOST_FILES_OPENED] if is_coco(root / file)]
-    if not found:
-        return None
-    labels: dict[str, list[str]] = defaultdict(list)
-    for file in found:
-        if split := split_of(file) or (not any(map(split_of, found)) and 'train'):
-            labels[split].append(file)
-    for split, names in labels.items():
-        if len(names) > 1:
-            raise UserError(
-                f'{root} holds {len(names)} COCO files for the {split} split: {", ".join(names[:4])}. '
-                "Keep one for each split, with 'train' or 'val' in its name."
-            )
-    images = [file for file in files if is_image(file)]
-    return DataSet(FORMAT, {s: partial(_read, root, labels[s][0], images) for s in SPLITS if s in labels})
-
-
-def open_file(path: Path) -> DataSet:
-    """One label file, with no images. It is the validation split unless its name says otherwise."""
-    return DataSet(FORMAT, {split_of(path.name) or 'val': partial(_read, path.parent, path.name, [])})
-
-
-def _read(root: Path, labels: str, images: Sequence[str]) -> Records:
-    """An image is looked for in the folders of its split first, since names may repeat across splits."""
-    records = cached(root, labels, [labels], lambda: _parse(root / labels))
-    folders = {folder: split_of(folder) == split_of(labels) for folder in set(map(folder_of, images))}
-    near = [file for file in images if folders[folder_of(file)]]
-    far = [file for file in images if not folders[folder_of(file)]]
-    searches = [(files, ImageIndex(files)) for files in (near, far)]
-    found = [
-        next((files[place] for files, index in searches if (place := index.find(name)) is not None), '')
-        for name in records.names.tolist()
-    ]
-    without_record = len(set(near) - set(found))
-    return with_paths(records, [file and f'{root}/{file}' for file in found], image_without_record=without_record)
-
-
-def _parse(path: Path) -> Records:
+def _parse(path: Path, split: str) -> Records:
     document = read_json(path, _Document, 'COCO labels')
-    categories = {category.id: category.name for category in sorted(document.categories, key=lambda c: c.id)}
+    categories = _real_categories(document)
     builder = RecordsBuilder(FORMAT, categories.values())
-    annotations = defaultdict(list)
-    for annotation in document.annotations:
-        require_truth(annotation.score, path)
-        annotations[str(annotation.image_id)].append(annotation)
-    for key in ('id', 'file_name'):
-        if len({str(getattr(image, key)) for image in document.images}) < len(document.images):
-            raise UserError(f'{path} gives two images the same {key}. Keep one record for each image.')
+    by_id: dict[str, list[_Annotation]] = defaultdict(list)
+    for image_id, run in itertools.groupby(document.annotations, attrgetter('image_id')):
+        by_id[str(image_id)] += run
+    if len({str(image.id) for image in document.images}) < len(document.images):
+        raise UserError(f'{path} gives two images the same id. Keep one record for each image.')
+    all_crowds = all(annotation.iscrowd for annotation in document.annotations)
 
     # In order of id, in which pycocotools breaks ties between scores.
     for image in sorted(document.images, key=lambda image: (isinstance(image.id, str), image.id)):
         size = round(image.width or 0), round(image.height or 0)
         builder.add_image(image.file_name.replace('\\', '/'), size, coco_id=str(image.id))
-        for annotation in annotations.pop(str(image.id), ()):
-            if annotation.category_id not in categories:
+        for annotation in by_id.pop(str(image.id), ()):
+            if (name := categories.get(annotation.category_id)) is None:
                 raise UserError(f'{path} has a box of category_id {annotation.category_id}, which it does not list.')
             if not annotation.bbox:
                 builder.problems['label_without_box'] += 1
-                continue
-            if len(annotation.bbox) != 4:
+            elif len(annotation.bbox) != 4:
                 raise UserError(f'{path} has a bbox on {image.file_name} that is not x, y, width, height.')
-            x, y, width, height = annotation.bbox
-            corners = x, y, x + width, y + height
-            builder.add_box(categories[annotation.category_id], corners, bool(annotation.iscrowd), annotation.area)
-    builder.problems['box_without_image'] = sum(map(len, annotations.values()))
+            else:
+                _add_box(builder, name, annotation.bbox, annotation, all_crowds, path)
+    builder.problems['box_without_image'] = sum(map(len, by_id.values()))
     records = builder.build()
     ids = {class_key(name): number for number, name in reversed(categories.items())}
     return replace(records, class_ids={name: ids[class_key(name)] for name in records.classes})
+
+
+def _real_categories(document: _Document) -> dict[int, str]:
+    """In order of id, without a parent of other categories that has no boxes, such as Roboflow lists first."""
+    parents = {c.supercategory for c in document.categories if isinstance(c.supercategory, str)}
+    spare = {c.id for c in document.categories if c.name in parents and c.supercategory != c.name}
+    if spare:
+        spare -= {annotation.category_id for annotation in document.annotations}
+    return {c.id: c.name for c in sorted(document.categories, key=lambda c: c.id) if c.id not in spare}
+
+
+def _add_box(
+    builder: RecordsBuilder, name: str, bbox: Sequence[float], annotation: _Annotation, all_crowds: bool, path: Path
+) -> None:
+    x, y, width, height = bbox
+    corners, area, crowd = (x, y, x + width, y + height), annotation.area, bool(annotation.iscrowd)
+    score, rotation, from_cvat = annotation.score or annotation.confidence, annotation.rotation, False
+    if isinstance(attributes := annotation.attributes, _Attributes):
+        score, rotation = score or attributes.score, rotation or attributes.rotation
+        from_cvat = attributes.occluded is not None
+    if score and isinstance(score, int | float):
+        require_truth(score, path)
+    if rotation and isinstance(rotation, int | float):
+        corners, area = shapes.around_rotated(corners, rotation), None
+    # COCO keeps run-length masks for crowds, so CVAT marks every mask as one.
+    if crowd and (all_crowds or (from_cvat and bytes(annotation.segmentation).startswith(b'{'))):
+        builder.problems['crowd_read_as_object'] += 1
+        crowd = False
+    builder.add_box(name, corners, crowd, area)

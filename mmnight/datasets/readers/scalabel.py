@@ -81,7 +81,8 @@ def _distinct_frames(files: Sequence[Path], problems: Counter[str]) -> Iterator[
     for file in files:
         for frame in _read_frames(file):
             for label in frame.labels or ():
-                require_truth(label.score, file)
+                if label.score is not None:
+                    require_truth(label.score, file)
             first = frames.setdefault(frame_key(frame.name), frame)
             if first is not frame:
                 if first.labels != frame.labels:
@@ -101,7 +102,11 @@ def parse(files: Sequence[Path], release: str) -> Records:
             if label.box2d is not None:
                 marked = label.attributes is not None and (label.attributes.crowd or label.attributes.ignored)
                 ignored = bool(marked) or name in _IGNORE_REGIONS
-                builder.add_box(_IGNORE_REGIONS.get(name, name), label.box2d.corners(), ignored)
+                x1, y1, x2, y2 = label.box2d.corners()
+                # The tool orders a box's corners, so one that is inside out has no area.
+                builder.add_box(
+                    _IGNORE_REGIONS.get(name, name), (x1, y1, x2 if x2 > x1 else x1, y2 if y2 > y1 else y1), ignored
+                )
             elif name in CLASSES:  # lanes and drivable areas never have a box
                 builder.problems['label_without_box'] += 1
     return builder.build()

@@ -1,88 +1,118 @@
-"""YOLO's `data.yaml`, with a text file of boxes for each image."""
+"""YOLO as Ultralytics lays it out: a `data.yaml` names the classes, and each split's images."""
 
+import math
 import os
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from mmnight.datasets.builder import RecordsBuilder, unlabelled, with_paths
-from mmnight.datasets.cache import cached
 from mmnight.datasets.files import is_image, walk
-from mmnight.datasets.images import DamagedImageError, image_size
-from mmnight.datasets.names import ImageIndex, image_key
-from mmnight.datasets.readers.base import DataSet, folder_of, head_of, read_text, read_yaml
+from mmnight.datasets.names import image_key
+from mmnight.datasets.readers import yolo_labels
+from mmnight.datasets.readers.base import Layout, Listing, Split, folder_of, head_of, read_text, read_yaml
+from mmnight.datasets.readers.pairing import Pairing, pair_keys
+from mmnight.datasets.readers.per_image import Frame
+from mmnight.datasets.readers.yolo_labels import FORMAT, Columns
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 
-FORMAT = 'yolo'
-UNKNOWN_SIZE = (1, 1)
-SUFFIXES = ('.yaml', '.yml')
 _SPLIT_KEYS = {'train': ('train',), 'val': ('val', 'valid', 'validation'), 'test': ('test',)}
-_NAMES_KEY = re.compile(rb'(^|[\r\n]|\xef\xbb\xbf)names\s*:')
-_LARGEST_SHARE = 1.5  # a box may leave its image a little; beyond this its numbers are pixels
+_NAMES_KEY = re.compile(rb'(^|[\r\n])names\s*:')
 
 
-class _Frame(NamedTuple):
-    """The paths of a frame's two files. Either may be missing, and is then empty."""
-
-    image: str
-    text: str
-
-
-def open_folder(root: Path, files: Sequence[str]) -> DataSet | None:
-    candidates = [file for file in files if file.lower().endswith(SUFFIXES)]
-    found = [f for f in candidates if Path(f).stem.lower() == 'data' or _NAMES_KEY.search(head_of(root / f))]
+def recognise(listing: Listing) -> Layout | None:
+    root, candidates = listing.root, listing.ending_in('.yaml', '.yml')
+    found = [
+        file
+        for file in candidates
+        if listing.is_file or Path(file).stem.lower() == 'data' or _NAMES_KEY.search(head_of(root / file))
+    ]
     if len(found) > 1:
         raise UserError(f'{root} holds several YOLO data sets: {", ".join(found[:4])}. Give the path of one file.')
-    return open_file(root / found[0]) if found else None
+    return _layout(listing, found[0]) if found else None
 
 
-def open_file(path: Path) -> DataSet:
+def _layout(listing: Listing, yaml_file: str) -> Layout:
+    root, path = listing.root, listing.root / yaml_file
     settings = read_yaml(path)
+    columns = _columns(settings, path, yaml_file)
+    entries = {split: _entries(settings, keys, path) for split, keys in _SPLIT_KEYS.items()}
+    locate = partial(_locate, path.parent, str(settings.get('path') or ''))
+    # Roboflow writes '../train/images' for a folder beside the file. Then no path of this file leaves its folder.
+    confined = any(
+        entry.startswith('../') and locate(entry, True) for listed in entries.values() for entry in listed[:1]
+    )
+
+    finder, frames, refusals = _Finder(root), {}, {}
+    for split, listed in entries.items():
+        places = [locate(entry, confined and entry.startswith('../')) for entry in listed]
+        try:
+            if None in places and split != 'test':  # Roboflow names a test folder even when it exports none
+                raise UserError(
+                    f"{path} has its {split} split at '{listed[places.index(None)]}', which does not exist."
+                )
+            if any(places):
+                frames[split] = finder.frames([place for place in places if place])
+        except UserError as error:
+            refusals[split] = Split(partial(_refuse, str(error)))
+    if not frames and not refusals:
+        raise UserError(f"{path} names no 'train' or 'val' images.")
+    labels = {yaml_file, *finder.lists, *(frame.label for found in frames.values() for frame in found if frame.label)}
+    others = finder.seen.union(listing.files) - labels
+    splits = {
+        split: yolo_labels.split(root, split, found, columns, others) for split, found in frames.items()
+    } | refusals
+    return Layout(FORMAT, {split: splits[split] for split in _SPLIT_KEYS if split in splits}, labels)
+
+
+def _columns(settings: Any, path: Path, origin: str) -> Columns:
     if not isinstance(settings, dict) or not isinstance(names := settings.get('names'), list | dict):
         raise UserError(f"{path} is not a YOLO data.yaml: it has no list of 'names'.")
     numbered = names if isinstance(names, dict) else dict(enumerate(names))
     if not all(str(number).isdecimal() and isinstance(name, str) for number, name in numbered.items()):
         raise UserError(f"The 'names' in {path} must be a list of class names, or map each number to one.")
+    shape = settings.get('kpt_shape') or ['0']
+    if not isinstance(shape, list) or not all(str(size).isdecimal() for size in shape):
+        raise UserError(f"The 'kpt_shape' in {path} must be two numbers, such as [17, 3].")
     classes = dict(sorted((int(number), name) for number, name in numbered.items()))
+    return Columns(origin, classes, math.prod(map(int, shape)))
 
-    splits = {}
-    for split, keys in _SPLIT_KEYS.items():
-        entry: str | list[str] = next(
-            (settings[key] for key in keys if settings.get(key) not in (None, '', 'null', '~')), []
-        )
-        places = [
-            _locate(path, settings.get('path') or '', text) for text in ([entry] if isinstance(entry, str) else entry)
-        ]
-        if None in places and split != 'test':  # Roboflow names a test folder even when it exports none
-            splits[split] = partial(_refuse, f"{path} has its {split} split at '{entry}', which does not exist.")
-        elif any(places):
-            splits[split] = partial(_read, path, split, [place for place in places if place], classes)
-    if not splits:
-        raise UserError(f"{path} names no 'train' or 'val' images.")
-    return DataSet(FORMAT, splits)
+
+def _entries(settings: Mapping[str, Any], keys: Sequence[str], path: Path) -> list[str]:
+    entry: object = next((settings[key] for key in keys if settings.get(key) not in (None, '', 'null', '~')), [])
+    entries = entry if isinstance(entry, list) else [entry]
+    if not all(isinstance(text, str) for text in entries):
+        raise UserError(f"The '{keys[0]}' in {path} must be a path, or a list of paths.")
+    return [text.strip().replace('\\', '/') for text in entries]
 
 
 def _refuse(message: str) -> Records:
     raise UserError(message)
 
 
-def _locate(yaml_file: Path, base: str, entry: str) -> Path | None:
-    """A split's folder or list: as written or, since that is often a path on another machine, by its end.
+def _locate(home: Path, base: str, entry: str, confined: bool) -> Path | None:
+    """A split's folder or list. A folder of images need not exist, if its labels do.
 
-    A folder of images need not exist, if its labels do.
+    What the YAML file's own folder has under that path comes first, since a copied data set still names the original.
+    Then comes the path as written, and then its end, since it is often a path on another machine.
     """
-    entry, base = entry.strip().replace('\\', '/'), base.strip().replace('\\', '/')
     parts = posixpath.normpath(entry).split('/')
-    home = yaml_file.parent
     beside = [home.joinpath(*parts[start:]) for start in range(len(parts)) if parts[start] not in ('', '..')]
-    as_written = [home / Path(base).expanduser() / entry, home / entry]
     specific = [path for path in beside if path.relative_to(home).parts != ('images',) or parts == ['images']]
-    return next((path for path in [*as_written, *specific] if path.exists() or _labels_of(path).is_dir()), None)
+    as_written = [home / Path(base.strip().replace('\\', '/')).expanduser() / entry, home / entry]
+    inside = [path for path in as_written if not _relative(path, home).startswith('..')]
+    own = [*inside, *([] if entry.startswith('/') else beside[:1])]
+    options = own if confined else [*own, *as_written, *specific]
+    return next((path for path in options if path.exists() or _labels_of(path).is_dir()), None)
+
+
+def _relative(path: Path, root: Path) -> str:
+    """A path from `root`, which keeps the names of links below it."""
+    relative = os.path.relpath(path, root)
+    return Path(os.path.relpath(path.resolve(), root.resolve()) if relative.startswith('..') else relative).as_posix()
 
 
 def _labels_of(folder: Path) -> Path:
@@ -95,91 +125,69 @@ def _labels_of(folder: Path) -> Path:
     return next((option for option in options if option.is_dir()), folder)
 
 
-def _frames(place: Path) -> dict[str, _Frame]:
-    """The frames in a folder or a list, by their paths from that folder or from the list's."""
-    folder = place.parent if place.is_file() else place
-    images = [file for file in walk(folder) if is_image(file)]
-    if place.is_file():
-        images = _listed(place, images)
-    texts = {
-        posixpath.join(subfolder, f'{file.stem}.jpg'): str(file)
-        for subfolder in {'', *map(folder_of, images)}
-        for file in _labels_of(folder / subfolder).glob('[!.]*.[tT][xX][tT]')
-        if file.stem.lower() not in ('classes', *_SPLIT_KEYS)
-    }
-    by_key = {image_key(name): text for name, text in texts.items()}
-    frames = {image: _Frame(f'{folder}/{image}', by_key.get(image_key(image), '')) for image in images}
-    found = set(map(image_key, images))
-    without_image = {name: _Frame('', text) for name, text in texts.items() if image_key(name) not in found}
-    return frames if place.is_file() else frames | without_image
+class _Finder:
+    """Finds the frames of splits, with paths from `root`, and keeps the files that it has met."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.lists: set[str] = set()
+        self.seen: set[str] = set()
+
+    def frames(self, places: Sequence[Path]) -> list[Frame]:
+        """Each is named by its path from the folder that `places` share."""
+        common = os.path.commonpath([place.resolve() for place in places])
+        frames: dict[str, Frame] = {}
+        for place in places:
+            prefix = f'{os.path.relpath(place.resolve(), common)}/' if len(places) > 1 else ''
+            frames |= {prefix + name: Frame(prefix + name, *files) for name, files in self._at(place).items()}
+        return [frames[name] for name in sorted(frames, key=image_key)]
+
+    def _at(self, place: Path) -> dict[str, tuple[str, str]]:
+        """The image and label file of each frame in a folder or a list, by its path from there."""
+        is_list = place.is_file()
+        folder = place.parent if is_list else place
+        prefix, files = self._prefix(folder), list(walk(folder))
+        self.seen.update(prefix + file for file in files if not is_image(file))
+        images, absent = list(filter(is_image, files)), list[str]()
+        if is_list:
+            self.lists.add(prefix + place.name)
+            images, absent = _listed(place, images)
+        texts = self._texts(folder, {'', *map(folder_of, images)})
+        keys = {image: image_key(image) for image in [*images, *absent]}
+        pairs = pair_keys(list(texts), list(dict.fromkeys(keys.values())))
+        labels = {key: texts[text][1] for text, key in pairs.items()}
+        frames = {image: (prefix + image, labels.get(keys[image], '')) for image in images}
+        frames |= {image: ('', labels.get(keys[image], '')) for image in absent}
+        for name, file in [] if is_list else (texts[key] for key in texts if key not in pairs):
+            if Path(file).stem.lower() not in _SPLIT_KEYS and yolo_labels.is_label_text(head_of(self.root / file)):
+                frames[name] = ('', file)
+        return frames
+
+    def _texts(self, folder: Path, subfolders: set[str]) -> dict[str, tuple[str, str]]:
+        """The text files that mirror these folders of images. By key, each one's frame name and path."""
+        texts = {}
+        for subfolder in sorted(subfolders):
+            labels = _labels_of(folder / subfolder)
+            prefix, start = self._prefix(labels), f'{subfolder}/'.lstrip('/')
+            for file in sorted(os.listdir(labels)) if labels.is_dir() else ():  # noqa: PTH208  (pathlib is slower)
+                if file.lower().endswith('.txt') and not file.startswith('.'):
+                    texts[image_key(start + file[:-4])] = f'{start}{file[:-4]}.jpg', prefix + file
+                elif not is_image(file):
+                    self.seen.add(prefix + file)
+        return texts
+
+    def _prefix(self, folder: Path) -> str:
+        return f'{_relative(folder, self.root)}/'.removeprefix('./')
 
 
-def _listed(listing: Path, images: Sequence[str]) -> list[str]:
-    index = ImageIndex(images)
-    places = {line: index.find(line) for line in read_text(listing).splitlines() if line.strip()}
-    if absent := [line for line, place in places.items() if place is None]:
-        raise UserError(f'{listing} lists {len(absent)} images that are not under its folder, such as {absent[0]}.')
-    return [images[place] for place in places.values() if place is not None]
-
-
-def _read(yaml_file: Path, split: str, places: Sequence[Path], classes: Mapping[int, str]) -> Records:
-    """As YOLO has it, an image with no label file is background, unless no image of the split has one."""
-    frames: dict[str, _Frame] = {}
-    for place in places:
-        prefix = (
-            f'{os.path.relpath(place.resolve(), os.path.commonpath([p.resolve() for p in places]))}/'
-            if len(places) > 1
-            else ''
-        )
-        frames |= {prefix + name: frame for name, frame in _frames(place).items()}
-    frames = dict(sorted(frames.items(), key=lambda item: image_key(item[0])))
-    paths = [frame.image for frame in frames.values()]
-    if not any(frame.text for frame in frames.values()):
-        return with_paths(unlabelled('', list(frames)), paths)
-    files = [str(yaml_file), *(file for frame in frames.values() for file in frame if file)]
-    return with_paths(cached(Path(), f'{yaml_file.absolute()} {split}', files, lambda: _parse(frames, classes)), paths)
-
-
-def _parse(frames: Mapping[str, _Frame], classes: Mapping[int, str]) -> Records:
-    """Boxes are shares of the image's size. Where that cannot be read they stay shares, and the size is 1x1."""
-    builder = RecordsBuilder(FORMAT, classes.values())
-    for name, (image, text) in frames.items():
-        width, height = UNKNOWN_SIZE
-        with suppress(DamagedImageError):
-            width, height = image_size(image) if image else UNKNOWN_SIZE
-        builder.add_image(name, (width, height))
-        builder.problems['image_without_label_file'] += not text
-        for number, line in enumerate(read_text(Path(text)).splitlines() if text else (), start=1):
-            try:
-                if box := _box(line, classes):
-                    label, x1, y1, x2, y2 = box
-                    builder.add_box(label, (x1 * width, y1 * height, x2 * width, y2 * height))
-            except ValueError as error:
-                raise UserError(f"{text}, line {number}: '{line.strip()[:80]}' {error}.") from None
-    return builder.build()
-
-
-def _box(line: str, classes: Mapping[int, str]) -> tuple[str, float, float, float, float] | None:
-    """A line's class and corners, from a centre and size or from a polygon. None for a blank line or a comment."""
-    line = line.partition('#')[0]
-    fields = re.findall(r'[^\s;]+', line)
-    if len(fields) < 5:  # commas separate the numbers; otherwise they are decimal
-        fields = re.findall(r'[^\s;,]+', line)
-    if not fields:
-        return None
-    try:
-        label, *numbers = (float(field.rstrip(',').replace(',', '.')) for field in fields)
-    except ValueError:
-        raise ValueError('is not all numbers') from None
-    if label not in classes:
-        raise ValueError(f'has class {label:g}, which is not among the {len(classes)} names in the data.yaml')
-    if len(numbers) > 4 and len(numbers) % 2 and 0 < numbers[-1] < 1:
-        raise ValueError('is neither a box nor a polygon: it ends in a score, so these are predictions, not labels')
-    if len(numbers) < 4 or len(numbers) % 2:
-        raise ValueError('is neither "class x y width height" nor a polygon')
-    if max(map(abs, numbers)) > _LARGEST_SHARE:
-        raise ValueError("is in pixels, and YOLO's numbers are shares of the image, from 0 to 1")
-    if len(numbers) == 4:
-        x, y, width, height = numbers
-        return classes[int(label)], x - width / 2, y - height / 2, x + width / 2, y + height / 2
-    return classes[int(label)], min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])
+def _listed(path: Path, images: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The images that a list names, and its lines that name none."""
+    lines = list(
+        dict.fromkeys(line.strip().replace('\\', '/') for line in read_text(path).splitlines() if line.strip())
+    )
+    pairing = Pairing(lines, {})
+    for method in (pairing.by_path, pairing.by_spelling):
+        method(pairing.lost(), images)
+    if lines and not pairing.found:
+        raise UserError(f'{path} lists {len(lines)} images that are not under its folder, such as {lines[0]}.')
+    return list(pairing.found.values()), [line.removeprefix('./') for line in pairing.lost()]
