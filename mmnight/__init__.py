@@ -5,6 +5,6 @@ Importing this package is instant. The commands are in `mmnight.apis`; `mmnight.
 
 from mmnight.upstream import supply_missing_parts
 
-__version__ = '0.5.0'
+__version__ = '0.6.0'
 
 supply_missing_parts()

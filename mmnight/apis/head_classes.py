@@ -1,7 +1,5 @@
 """The classes of each head: the starting weights' own where they have them, and else the data's."""
 
-import json
-import shlex
 from collections.abc import Sequence
 
 from mmnight.apis.start import Heads, Start
@@ -22,8 +20,6 @@ def heads_of(recipe: Recipe, start: Start | None, training: bool) -> Heads:
     name = values['source']['name'] if has_domain_heads(values) else main_domain(values)
     own = start.classes if start else ()
     trained = training and (name in chosen(values, 'train_on') or not has_domain_heads(values))
-    if start and own and trained and recipe.flags.model:
-        _require_labels_for(values, name, start)
     if has_domain_heads(values) and own and not trained:
         first = own  # so that adaptation needs no source data
     else:
@@ -56,21 +52,6 @@ def _head_classes(
             'Give a class map onto those, or give the domain a head of its own with domain_head_bdd2idd.'
         )
     return tuple(own or needed)
-
-
-def _require_labels_for(values: Dict, name: str, start: Start) -> None:
-    """A class that the labels lack would be unlearnt, and no score would show it. A class map is taken as consent."""
-    labelled = _data_classes(values, name, training=True)
-    matches = match_classes(start.classes, labelled)
-    lacking = [label for label in start.classes if label not in matches]
-    if lacking and not domain(values, name, 'train').get('classes'):
-        spare = [label for label in labelled if label not in matches.values()]
-        option = 'source.classes=' + json.dumps(matches | {lacking[0]: 'ITS NAME IN THE LABELS'}, ensure_ascii=False)
-        raise UserError(
-            f'{start.path} detects {", ".join(lacking[:6])}, which training would make it forget: the {name} labels '
-            f'have no such names. Their other classes are: {", ".join(spare[:12]) or "none"}. '
-            f'Name every class to keep in a class map, such as\n  --cfg-options {shlex.quote(option)}'
-        )
 
 
 def _data_classes(values: Dict, name: str, training: bool) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """`mmnight reproduce`."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,8 @@ from mmnight.evaluation.tabulation import tabulate, trade_off
 from mmnight.storage import new_file, write_bytes
 from mmnight.visualization.report.documents import markdown_table
 from mmnight.visualization.report.plots import strategies
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def reproduce(
         work_dir: The folder of all the runs.
         rides: Score a BDD100K target only on the rides with `even` numbers, or `odd` ones.
         plot: A new `.svg` file, for each row's AP50 on the target against its loss on the source, over all rides.
-        train: If false, tabulate what is there, however it was trained.
+        train: If false, tabulate the finished runs that are what these arguments would train.
         dry_run: Check every run and list the unfinished ones, but train and tabulate nothing.
     """
     spec = read_table(path := locate_table(table))
@@ -67,6 +70,18 @@ def reproduce(
         own: dict[str, Any] = dict(flags, seed=job.seed or None, work_dir=job.work_dir, cfg_options=cfg_options)
         return apis.train(job.config, resume=True, dry_run=dry_run, **own).metrics is not None
 
+    def fits(job: Job) -> bool:
+        if not holds_scores(job.work_dir):
+            return False
+        try:
+            if finish(job, dry_run=True):
+                return True
+            reason = 'It is a shorter run.'
+        except UserError as error:
+            reason = str(error)
+        log.warning('%s is left out of the table, since it is not known to be %s. %s', job.work_dir, job.config, reason)
+        return False
+
     with reading_once():
         wanted = [job for row in spec.rows if train and row.train for job in jobs[row.config]]
         unfinished = [job for job in wanted if not finish(job, dry_run=True)]
@@ -74,8 +89,9 @@ def reproduce(
             return Reproduction(None, unfinished)
         for job in unfinished:
             finish(job, dry_run=False)
-        if not (groups := [group for name, own in jobs.items() if (group := _finished(name, own)).runs]):
-            raise UserError(f'{work_dir} holds no finished run of this table. Check --work-dir and --preset.')
+        fitting = {name: [job for job in own if job in wanted or fits(job)] for name, own in jobs.items()}
+        if not (groups := [_group(name, own) for name, own in fitting.items() if own]):
+            raise UserError(f'{work_dir} holds no finished run of this table. Give the flags that its runs had.')
         paths = moved_paths([run for group in groups for run in group.runs], source, targets)
         columns = tabulate(groups, paths, spec.baseline, spec.oracle, spec.common, rides)
         if picture:
@@ -90,8 +106,7 @@ def _jobs(row: Row, beside: Path, home: Path, preset: str | None) -> list[Job]:
     return [Job(config, seed, home / name) for seed, name in enumerate(names)]
 
 
-def _finished(name: str, jobs: Sequence[Job]) -> Group:
-    done = [job for job in jobs if holds_scores(job.work_dir)]
+def _group(name: str, done: Sequence[Job]) -> Group:
     return Group(name, tuple(StoredRun.open(job.work_dir) for job in done), tuple(job.seed for job in done))
 
 

@@ -1,11 +1,14 @@
 """From a recipe to the plain config for this data, these starting weights and this machine."""
 
+from dataclasses import replace
+
 from torch import nn
 
 import mmnight.plugin  # noqa: F401  (registers the parts that configs name)
 from mmnight.apis.head_classes import heads_of
 from mmnight.apis.inheriting import inheriting
 from mmnight.apis.start import Start
+from mmnight.config.length import with_iters
 from mmnight.config.merging import Dict
 from mmnight.config.recipe import Recipe
 from mmnight.engine.config_checks import build_detector
@@ -23,7 +26,10 @@ def resolve(recipe: Recipe, start: Start | None, training: bool) -> tuple[Dict, 
     if start is not None and (order := recipe.values.get('class_order')):
         start = start.with_classes(order)
     recipe = inheriting(recipe, start, training)
-    config = fit_to_machine(recipe.resolve(heads_of(recipe, start, training)))
+    heads = heads_of(recipe, start, training)
+    if recipe.flags.iters:
+        recipe = replace(recipe, values=with_iters(recipe.values, recipe.flags.iters, recipe.flags.options))
+    config = fit_to_machine(recipe.resolve(heads))
     detector = build_detector(config)
     if start is not None:
         config['load_from'] = str(start.path)

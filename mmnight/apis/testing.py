@@ -15,7 +15,9 @@ from mmnight.config.recipe import Recipe
 from mmnight.datasets.readers import reading_once
 from mmnight.engine import data_checks
 from mmnight.engine.failures import explained
+from mmnight.engine.history import History
 from mmnight.engine.inputs import scored_inputs
+from mmnight.engine.leaks import without_trained_frames
 from mmnight.engine.machine import log_machine, tune_process
 from mmnight.engine.ranks import joined, on_first_rank
 from mmnight.engine.run_folder import RunFolder
@@ -94,8 +96,9 @@ def test(
 
 
 def _checked_config(recipe: Recipe, checkpoint: str | Path, out: str | Path | None) -> Dict:
-    plain, _ = resolve(recipe, Start.open(checkpoint), training=False)
+    plain, _ = resolve(recipe, start := Start.open(checkpoint), training=False)
     plain.update(val_dataloader=plain['test_dataloader'], val_evaluator=plain['test_evaluator'], resume=False)
+    plain = without_trained_frames(plain, History.of(start.meta), start.path)
     if out is not None:
         out = new_file(out, '.pkl', '.pickle')
         plain['val_evaluator'] = [plain['val_evaluator'], dict(type='DumpDetResults', out_file_path=str(out))]

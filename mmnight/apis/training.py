@@ -38,6 +38,7 @@ def train(
     work_dir: str | Path | None = None,
     resume: bool = False,
     dry_run: bool = False,
+    iters: int | None = None,
     seed: int | None = None,
     precision: str | None = None,
     accumulate: int | None = None,
@@ -57,6 +58,7 @@ def train(
         work_dir: By default `work_dirs/<config>[-<preset>][-seed<N>]`. Parents become its siblings.
         resume: Continue an unfinished run anywhere in the chain, accept a finished one, or make either longer.
         dry_run: Check everything, fetch weights and index labels, but write no run.
+        iters: Scale this run's whole schedule to so many iterations. Its parents keep theirs.
         accumulate: Put each batch through in this many parts, to fit a small GPU.
         cfg_options: Dotted config keys and their values.
 
@@ -72,6 +74,7 @@ def train(
         model=model,
         options=cfg_options or {},
         target_val=target_val,
+        iters=iters,
         seed=seed,
         precision=precision,
         accumulate=accumulate,

@@ -50,11 +50,23 @@ def expand(recipe: Dict, heads: Mapping[str, Sequence[str]]) -> Dict:
         (learning,) = learners(recipe)
         config['custom_hooks'].append(dict(type='LowRankHook'))
         earlier = config['model'].get('adapters', {}).get('domains', {})  # the starting weights', whose ranks stand
+        if idle := [name for name in recipe['targets'] if name != learning and name not in {*earlier, *classes}]:
+            raise UserError(
+                f'Adapters learn one domain at a time, so {idle[0]} would not be trained on. '
+                f'Train {idle[0]} first, and give its weights to --from.'
+            )
         ranks = earlier | {learning: earlier.get(learning, recipe['adapters'])}
         config['model']['adapters'] = dict(source=recipe['source']['name'], domains=ranks, learning=learning)
     for key in ('dataloader', 'evaluator'):
         config[f'test_{key}'] = merged(config[f'val_{key}'], config.get(f'test_{key}') or {})
     return config
+
+
+def method_steps(recipe: Dict) -> list[str]:
+    """The types of the pipeline steps that the recipe's methods and its `pipeline.transforms` consist of."""
+    plain = dict(recipe, fourier=None, synthesis=None, pipeline=dict(recipe['pipeline'], transforms=()))
+    usual = _train_pipeline(plain, ())
+    return [step['type'] for step in _train_pipeline(recipe, ()) if step not in usual]
 
 
 def uses_targets(recipe: Dict) -> bool:
@@ -71,11 +83,13 @@ def _trained_domains(recipe: Dict) -> list[Dict]:
     return domains
 
 
-def _unlabelled(recipe: Dict) -> Dict:
-    """The first target's training images, or those of the one whose adapter trains."""
+def _unlabelled(recipe: Dict) -> Dict | list[Dict]:
+    """The training images of every target, or of the one whose adapter trains."""
     if not recipe['targets']:
         raise UserError("This config trains on a target domain's images, and has no target. Give --target.")
-    return domain(recipe, next(iter(learners(recipe) if recipe.get('adapters') else recipe['targets'])), 'train')
+    names = learners(recipe) if recipe.get('adapters') else recipe['targets']
+    domains = [domain(recipe, name, 'train') for name in names]
+    return domains if len(domains) > 1 else domains[0]
 
 
 def _styles(recipe: Dict) -> Dict:
@@ -94,6 +108,7 @@ def _train_pipeline(recipe: Dict, classes: Sequence[str]) -> list[Dict]:
         synthesis and synthesis.get('prob') != 0 and dict(type='NightSynthesis', classes=classes) | synthesis,
         pipeline['flip'] and dict(type='RandomFlip', prob=pipeline['flip']),
         pipeline['shift'] and dict(type='RandomShift', prob=0.5, max_shift_px=pipeline['shift']),
+        *pipeline.get('transforms', ()),
         *_pad(recipe),
         dict(type='PackDetInputs'),
     ]

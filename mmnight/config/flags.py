@@ -24,6 +24,7 @@ class Flags:
     precision: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     accumulate: int | None = None
+    iters: int | None = None  # the length that the whole schedule is scaled to
     model: str | Path | None = None  # an MMDetection config, whose detector replaces the recipe's
     target_val: str | Path | None = None  # a validation set for the last target
 
@@ -38,6 +39,8 @@ def with_flags(values: Dict, flags: Flags) -> Dict:
         raise UserError(f'The seed must be from 0 to {2**32 - 1}.')
     if flags.accumulate is not None and flags.accumulate < 1:
         raise UserError('--accumulate must be 1 or more.')
+    if flags.iters is not None and flags.iters < 1:
+        raise UserError('--iters must be 1 or more.')
     given = {
         'source.path': flags.source and str(flags.source),
         'train_cfg.accumulate': flags.accumulate,

@@ -3,11 +3,11 @@
 import numpy as np
 
 from mmnight.config.files import SHIPPED, read_config
-from mmnight.config.merging import Dict, merged, nested_dicts
+from mmnight.config.length import scale_counts, schedule_of
+from mmnight.config.merging import Dict, merged
 from mmnight.config.optimisation import stages_of
 from mmnight.errors import UserError
 
-_ITERATION_KEYS = ('max_iters', 'val_interval', 'warmup', 'half_cycle', 'end_iter', 'window', 'memory')
 _CYCLE = 4000  # iterations, as in _base_/cyclical.py
 
 
@@ -44,12 +44,7 @@ def _shorten(recipe: Dict, scale: Dict) -> None:
     if recipe['train_cfg']['max_iters'] is None:
         recipe['train_cfg']['epoch_iters'] = scale['epoch_iters'][stage]
         share = scale['epoch_iters'][stage] / _CYCLE
-    for part in nested_dicts(
-        [recipe['train_cfg'], recipe['schedule'], recipe.get('stages'), recipe.get('self_training')]
-    ):
-        for key in _ITERATION_KEYS:
-            if part.get(key):
-                part[key] = max(2, round(part[key] * share))
+    scale_counts(schedule_of(recipe), share, least=2)
 
 
 def _rate_factor(recipe: Dict, scale: Dict) -> float:

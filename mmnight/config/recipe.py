@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mmnight.config.expand import expand, uses_targets
+from mmnight.config.expand import expand, method_steps, uses_targets
 from mmnight.config.files import SHIPPED, locate, read_config
 from mmnight.config.flags import Flags, with_flags
-from mmnight.config.merging import Dict, merged, with_options
+from mmnight.config.merging import Dict, merged, nested_dicts, with_options
 from mmnight.config.own_model import with_own_model
 from mmnight.config.pixels import follow_backbone_weights
 from mmnight.config.presets import apply_preset
@@ -16,7 +16,7 @@ from mmnight.config.schema import RECIPE_KEYS, check_recipe
 from mmnight.config.spelling import check_options, check_sections
 from mmnight.errors import UserError
 
-_BEFORE_RESOLVING = ('source', 'targets', 'classes', 'preset', 'model', 'target_val')
+_BEFORE_RESOLVING = ('source', 'targets', 'classes', 'preset', 'model', 'target_val', 'iters')
 _SETTING_THE_RATE = ('rate_share', 'train_dataloader.batch_size')
 
 
@@ -38,7 +38,7 @@ class Recipe:
                 'mmnight.plugin under the stock runner.'
             )
         if 'source' not in values and any(getattr(flags, name) for name in _BEFORE_RESOLVING):
-            raise UserError(f'{path} is already resolved: give the data, the model and the preset to its original.')
+            raise UserError(f'{path} is already resolved: give the data, the model and the scale to its original.')
         if not (values.get('model') or flags.model):
             raise UserError(f'{path.stem} has no detector of its own. Give yours, with --model CONFIG and its weights.')
         check_sections(values)
@@ -98,7 +98,14 @@ class Recipe:
     def resolve(self, heads: Mapping[str, Sequence[str]]) -> Dict:
         """The plain MMEngine config, for heads with these classes."""
         config = self.values if self.is_resolved else expand(self.values, heads)
-        return with_options(config, {key: value for key, value in self.flags.options.items() if _indexes_list(key)})
+        config = with_options(config, {key: value for key, value in self.flags.options.items() if _indexes_list(key)})
+        kept = [step.get('type') for step in nested_dicts(config['train_dataloader']['dataset']['pipeline'])]
+        if lost := [step for step in (() if self.is_resolved else method_steps(self.values)) if step not in kept]:
+            raise UserError(
+                f'Your train_dataloader.dataset.pipeline replaces the one that has {lost[0]}, which would never run. '
+                'Remove it, and put your own steps in pipeline.transforms, which adds them to ours.'
+            )
+        return config
 
 
 def _indexes_list(key: str) -> bool:

@@ -18,11 +18,16 @@ class _Closed(Struct, forbid_unknown_fields=True):
     pass
 
 
+class _Step(Struct):
+    type: str
+
+
 class _Pipeline(_Closed):
     size: tuple[_Size, _Size]
     flip: _Share
     shift: _Count
     pad: dict[str, Any] | None = None
+    transforms: tuple[_Step, ...] = ()
 
 
 class _Schedule(_Closed):
@@ -83,6 +88,7 @@ class _Recipe(Struct):
 
 class _Config(_Recipe, kw_only=True):
     train_cfg: _Length
+    forget: tuple[str, ...] | str = ()
 
 
 RECIPE_KEYS = _Recipe.__struct_fields__

@@ -14,6 +14,7 @@ _OPTIONAL_KEYS = (
         'adapters',
         'class_order',
         'find_unused_parameters',
+        'forget',
         'param_scheduler',
         'test_dataloader',
         'val_evaluator',

@@ -1,7 +1,8 @@
 """From a config's description of a domain to its records."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,17 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from mmnight.datasets.builder import unlabelled
+from mmnight.datasets.builder import unlabelled, with_paths
 from mmnight.datasets.class_maps import ClassMap, members, require_known
-from mmnight.datasets.names import find_renamed
+from mmnight.datasets.hold_out import counted, find_drives, without_drives_of
 from mmnight.datasets.readers import bdd, open_dataset, split_format, voc
 from mmnight.datasets.readers.base import DataSet
-from mmnight.datasets.readers.unlabelled import IMAGES, VIDEOS, Sampling, group_of
+from mmnight.datasets.readers.unlabelled import IMAGES, VIDEOS, Sampling
 from mmnight.datasets.records import Records
-from mmnight.datasets.rides import IDD_CAMERAS, ride_of
+from mmnight.datasets.rides import IDD_CAMERAS
 from mmnight.errors import UserError, key_suggestion
+
+type Styles = str | Path | Mapping[str, Any] | Sequence[Styles]
 
 _CAMERA_SETS = {'all': IDD_CAMERAS, 'non_hq': IDD_CAMERAS[:-1]}
 
@@ -51,6 +54,7 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     stand_ins: str | None = None  # a folder of translated or enhanced copies of its images
     sampling: Sampling = Sampling()
     val: str | None = None  # another data set, whose validation split takes the place of this one's
+    left_out: tuple[str, ...] = ()  # frames that would be both trained on and scored; a run fills this in
 
     @classmethod
     def parse(cls, spec: Mapping[str, Any]) -> 'Domain':
@@ -67,7 +71,7 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def whole(self) -> 'Domain':
         """All the frames of a domain that has no labels, with none held out."""
-        return replace(self, split='train', val=None, sampling=replace(self.sampling, hold_out=0))
+        return replace(self, split='train', val=None, left_out=(), sampling=replace(self.sampling, hold_out=0))
 
     def as_read(self) -> tuple[Records, ClassMap | None]:
         """The domain's records under the data's own class names, and the class map that applies to them.
@@ -76,7 +80,9 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """
         dataset = self._open()
         if self.val and self.split == 'train' and dataset.format in (IMAGES, VIDEOS):
-            return self._without_labelled(self.whole().frames()), None
+            labelled = replace(self, split='val', left_out=()).require_frames(labelled=True)
+            videos_are_apart = self.sampling.hold_out == 0
+            return without_drives_of(labelled, self.whole().frames(), dataset.footage, videos_are_apart), None
         if self.split not in dataset.splits or self._is_indistinct(dataset):
             return unlabelled(self.path, []), None
         records = dataset.splits[self.split]()
@@ -92,8 +98,12 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return records if class_map is None else records.merge_classes(members(class_map))
 
     def frames(self) -> Records:
-        """The records that have an image file, which may be none."""
+        """The records that have an image file and are not left out, which may be none."""
         records = self.records()
+        if self.left_out:
+            out = np.isin(records.names, self.left_out)
+            problem = 'also_in_val' if self.split == 'train' else 'trained_on'
+            records = counted(records.keep_images(~out), **{problem: int(out.sum())})
         return records.keep_images(records.paths != '')
 
     def require_frames(self, labelled: bool) -> Records:
@@ -117,10 +127,29 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             require_known(class_map, list(dict.fromkeys(records.classes + other.classes)), self.path)
         return tuple(members(class_map))
 
+    def origin_of(self, name: str, path: str) -> str:
+        """How a message names a frame: by its file or, if it was sampled, by its video and its time there."""
+        footage = self._open().footage
+        return footage.describe(name) if footage and name in footage.origins else path
+
+    def drives_of(self, names: Collection[str]) -> list[str]:
+        """The keys of the drives of these frames, if this is a domain whose drives are held out."""
+        dataset = self._open()
+        if self.val or dataset.format not in (IMAGES, VIDEOS):
+            return []
+        frames = self.whole().frames()
+        named = np.isin(frames.names, list(names))
+        return [drive.key for drive in find_drives(frames, dataset.footage) if named[drive.frames].any()]
+
     def why_empty(self) -> str:
         dataset = self._open()
         if self._is_indistinct(dataset):
             return f'{self.path} does not say which of its frames are {self.name}. Give them with --target PATH.'
+        if self.split == 'train' and self.frames().problems.get('also_in_val'):
+            return (
+                f'Every training frame of {self.path} shows the same picture as a scored one, or is of its drive, '
+                'so nothing is left to train on. Give other frames to train on.'
+            )
         whole = dataset.splits[self.split]() if self.split in dataset.splits else None
         if self.split == 'val' and self.val:
             return (
@@ -142,21 +171,14 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return f'{where}: none passes the filter {asked}. Found: {found}.' if found else f'{where}: it is empty.'
 
     def _open(self) -> DataSet:
-        return open_dataset(self._path(), None if self.bdd.release is None else str(self.bdd.release), self.sampling)
+        sampling = self.whole().sampling if self.val else self.sampling  # `val` says what is held out
+        return open_dataset(self._path(), None if self.bdd.release is None else str(self.bdd.release), sampling)
 
     def _path(self) -> str:
         return (self.split == 'val' and self.val) or self.path
 
     def _is_indistinct(self, dataset: DataSet) -> bool:
         return self.within_source and self._path() == self.path and dataset.format != bdd.FORMAT
-
-    def _without_labelled(self, frames: Records) -> Records:
-        """Without the videos, rides or folders that `val` has frames of. Of a lone one, what is before them stays."""
-        names, labelled = frames.names.tolist(), replace(self, split='val').require_frames(labelled=True).names.tolist()
-        places = [place for place in find_renamed(labelled, names) if place is not None]
-        groups = {group_of(names[place]) for place in places} | set(filter(None, map(ride_of, labelled)))
-        apart = ~np.isin([group_of(name) for name in names], list(groups))
-        return frames.keep_images(apart if apart.any() else np.arange(len(names)) < min(places, default=0))
 
     def _at_time_of_day(self, records: Records) -> np.ndarray:
         if (name := self.bdd.timeofday) is None:
@@ -181,11 +203,30 @@ def _cameras_of(records: Records) -> np.ndarray:
     return np.array([name.partition('/')[0] for name in records.names.tolist()], str)
 
 
-def style_domain(styles: str | Path | Mapping[str, Any]) -> Domain:
+@dataclass(frozen=True)
+class Pool:
+    """Several targets, as one source of unlabelled frames."""
+
+    domains: Sequence[Domain]
+
+    def require_frames(self, labelled: bool = False) -> Records:
+        paths = [path for domain in self.domains for path in domain.require_frames(labelled).paths.tolist()]
+        return with_paths(unlabelled('', paths), paths)
+
+
+def style_domains(styles: Styles) -> list[Domain]:
     """A folder means all of its images, a data set its training images, and BDD100K those taken at night.
 
-    A dict is a `Domain`.
+    A dict is a `Domain`, and a list holds several of either.
     """
     if isinstance(styles, Mapping):
-        return Domain.parse(styles)
-    return Domain(str(styles), name='night', bdd=BddFilter(timeofday='night'))
+        return [Domain.parse(styles)]
+    if isinstance(styles, str | Path):
+        return [Domain(str(styles), name='night', bdd=BddFilter(timeofday='night'))]
+    return [domain for each in styles for domain in style_domains(each)]
+
+
+def style_domain(styles: Styles) -> Domain | Pool:
+    """The same, as one object with `require_frames`."""
+    domains = style_domains(styles)
+    return domains[0] if len(domains) == 1 else Pool(domains)

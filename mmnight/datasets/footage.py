@@ -2,66 +2,112 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mmnight.datasets.clips import Clip, content_key, make_room, sampled_clip
+from mmnight.datasets.copies import find_copies
+from mmnight.datasets.fingerprints import SIZE, Fingerprints, fingerprint
 from mmnight.datasets.video import DamagedVideoError, Video
 from mmnight.errors import UserError
 from mmnight.hardware import cores_per_rank
 from mmnight.progress import progress_bar
+from mmnight.storage import atomic_file
 
 _MOST_AT_ONCE = 8
+_THUMBNAIL_WIDTH = 160
+_MOMENT = np.dtype([('time', np.float32), ('fingerprint', np.uint8, SIZE)])
 log = logging.getLogger(__name__)
+
+
+class Origin(NamedTuple):
+    video: str
+    number: int
+    time: float  # in seconds from the video's start
 
 
 @dataclass(frozen=True)
 class Footage:
-    clips: Mapping[str, Clip]  # by the video's path in the folder
-    unreadable: Sequence[str]  # wholly or from some point on
+    """Its mappings are by the video's path in the folder."""
+
+    root: Path
+    videos: Mapping[str, Video]
+    clips: Mapping[str, Clip]
+    keys: Mapping[str, str]  # equal for copies of a file
+    unreadable: Sequence[str]  # wholly or in part
     copies: int  # videos that were left out, as copies of others
-    seconds: float
+    drawn: int  # videos that were left out, since `detect` drew boxes on them
     every: float
+    _located: dict[tuple[bytes, tuple[str, ...]], NDArray[np.str_]] = field(default_factory=dict)
 
     @classmethod
     def sample(cls, root: Path, names: Sequence[str], every: float, most_frames: int) -> 'Footage':
         """`every` doubles until the frames are few enough, so a few more videos seldom mean sampling all anew."""
-        originals = sorted({_key(root / name): name for name in reversed(names)}.values())
-        videos = {name: video for name in originals if (video := _opened(root / name))}
+        keys = {name: _key(root / name) for name in names}
+        originals = sorted({keys[name]: name for name in reversed(names)}.values())
+        opened = {name: video for name in originals if (video := _opened(root / name))}
+        videos = {name: video for name, video in opened.items() if not video.drawn}
         seconds = sum(video.seconds for video in videos.values())
         every *= 2 ** math.ceil(math.log2(max(1, seconds / every / most_frames)))
-        clips = {}
-        with progress_bar('Sampling videos', len(videos)) as advance:
-            pool = ThreadPoolExecutor(min(_MOST_AT_ONCE, cores_per_rank(1)))
-            try:
-                for name, clip in zip(videos, pool.map(lambda v: sampled_clip(v, every), videos.values()), strict=True):
-                    clips[name] = clip
-                    advance()
-            finally:
-                pool.shutdown(cancel_futures=True)
+        clips = dict(_in_threads('Sampling videos', lambda name: sampled_clip(videos[name], every), list(videos)))
         make_room()
-        unreadable = [name for name in originals if name not in clips or clips[name].broken]
-        for name in unreadable:
-            kept = len(clips[name].frames) if name in clips else 0
-            log.warning('%s cannot be read%s.', root / name, f' to its end, and gives {kept} frames' if kept else '')
-        return cls(clips, unreadable, len(names) - len(originals), seconds, every)
+        damage = {name: 'cannot be read' for name in originals if name not in opened}
+        damage |= {name: clip.damage for name, clip in clips.items() if clip.broken}
+        for name in sorted(damage):
+            log.warning('%s %s. It gives %d frames.', root / name, damage[name], len(clips.get(name, Clip('')).frames))
+        return cls(
+            root, videos, clips, keys, sorted(damage), len(names) - len(originals), len(opened) - len(videos), every
+        )
+
+    @cached_property
+    def origins(self) -> dict[str, Origin]:
+        """Of each sampled frame, by its name."""
+        origins = {
+            name: Origin(video, number, time)
+            for video, clip in self.clips.items()
+            for name, number, time in zip(self.frame_names(video), clip.frames, clip.times, strict=True)
+        }
+        if len(origins) < sum(len(clip.frames) for clip in self.clips.values()):
+            raise UserError("Two videos have one name when '/' is written as '__'. Rename one.")
+        return origins
+
+    def frame_names(self, video: str) -> list[str]:
+        """They have no folders, since labelling tools drop them. A byte that is not UTF-8 is percent-encoded."""
+        flat = re.sub('[\udc80-\udcff]', lambda byte: f'%{ord(byte[0]) % 256:X}', video.replace('/', '__'))
+        return [f'{flat}-{number:06d}.jpg' for number in self.clips[video].frames]
 
     def frames(self) -> dict[str, str]:
-        """Each frame's file, by a name that has no folders, since labelling tools drop them."""
-        flat = {video.replace('/', '__'): clip for video, clip in self.clips.items()}
-        if len(flat) < len(self.clips):
-            raise UserError("Two videos have one name when '/' is written as '__'. Rename one.")
-        return {
-            f'{video}-{frame:06d}.jpg': str(clip.file(frame)) for video, clip in flat.items() for frame in clip.frames
-        }
+        """Each sampled frame's file, by its name."""
+        return {name: str(self.clips[video].file(number)) for name, (video, number, _) in self.origins.items()}
+
+    def describe(self, frame: str) -> str:
+        video, _, time = self.origins[frame]
+        return f'{self.root / video} at {timedelta(seconds=round(time))}'
+
+    def locate(self, stills: Fingerprints, videos: Sequence[str] | None = None) -> NDArray[np.str_]:
+        """For each still that is any frame of these videos, the name of the nearest sampled frame; otherwise empty."""
+        videos = tuple(video for video in (self.videos if videos is None else videos) if self.clips[video].frames)
+        if (key := (stills.tobytes(), videos)) not in self._located:
+            names = np.full(len(stills), '', object)
+            for video, file in _in_threads('Searching videos', self._moments, videos):
+                moments = np.load(file)
+                places = find_copies(stills, moments['fingerprint'])
+                before = np.searchsorted(self.clips[video].times, moments['time'][places[places >= 0]], 'right') - 1
+                names[places >= 0] = np.array(self.frame_names(video))[before.clip(0)]
+            self._located[key] = names.astype(str)
+        return self._located[key]
 
     def problems(self) -> dict[str, int]:
-        return dict(unreadable_video=len(self.unreadable), copied_video=self.copies)
+        return dict(unreadable_video=len(self.unreadable), copied_video=self.copies, drawn_video=self.drawn)
 
     def summary(self) -> dict[str, Any]:
         """The `videos` entry of `inspect --json`."""
@@ -69,7 +115,7 @@ class Footage:
         quantiles = np.percentile(levels, [10, 50, 90]).round(1).tolist() if levels else [None] * 3
         return {
             'videos': len(self.clips),
-            'hours': self.seconds / 3600,
+            'hours': sum(video.seconds for video in self.videos.values()) / 3600,
             'every': self.every,
             'frames': len(levels),
             'near_duplicates': sum(clip.duplicates for clip in self.clips.values()),
@@ -77,6 +123,27 @@ class Footage:
             'megabytes': sum(clip.bytes for clip in self.clips.values()) / 10**6,
             'unreadable': list(self.unreadable),
         }
+
+    def _moments(self, video: str) -> Path:
+        """A file of the time and the fingerprint of every frame, cached beside the sampled frames."""
+        file = self.clips[video].file(0).with_name(f'moments-{SIZE}.npy')
+        if not file.is_file():
+            frames = self.videos[video].thumbnails(_THUMBNAIL_WIDTH)
+            moments = np.fromiter(((frame.time, fingerprint(frame.image)) for frame in frames), _MOMENT)
+            with atomic_file(file) as stream:
+                np.save(stream, moments)
+        return file
+
+
+def _in_threads[T](title: str, work: Callable[[str], T], videos: Sequence[str]) -> Iterator[tuple[str, T]]:
+    with progress_bar(title, len(videos)) as advance:
+        pool = ThreadPoolExecutor(min(_MOST_AT_ONCE, cores_per_rank(1)))
+        try:
+            for video, result in zip(videos, pool.map(work, videos), strict=True):
+                yield video, result
+                advance()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def _key(path: Path) -> str:

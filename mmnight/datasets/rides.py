@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from mmnight.datasets.drives import Recording, drives_of
 from mmnight.datasets.names import image_key
 from mmnight.datasets.video import VIDEO_SUFFIXES
 from mmnight.errors import UserError
@@ -21,7 +22,12 @@ _VIDEO = re.compile(rf'(?:.*/)?([^/]+(?:{"|".join(map(re.escape, VIDEO_SUFFIXES)
 
 def rides_of(names: Iterable[str]) -> NDArray[np.int64]:
     """Each frame's ride, numbered from 0. A frame whose name shows none is a ride of its own."""
-    return np.unique([ride_of(name) or name for name in names], return_inverse=True)[1]
+    names = list(names)
+    videos = sorted(set(filter(None, map(video_of, names))))
+    drives = drives_of([Recording(video.replace('__', '/')) for video in videos])
+    first_of_drive = {videos[place]: videos[drive[0]] for drive in drives for place in drive}
+    rides = [first_of_drive.get(video_of(name)) or ride_of(name) or name for name in names]
+    return np.unique(rides, return_inverse=True)[1]
 
 
 def in_half(names: Sequence[str], half: Half | None) -> NDArray[np.bool_]:
@@ -40,3 +46,8 @@ def ride_of(name: str) -> str:
     """Empty unless the name is BDD100K's, IDD's, or that of a frame sampled from a video."""
     matches = (pattern.fullmatch(image_key(name)) for pattern in (_BDD, _IDD, _VIDEO))
     return next((match[1] for match in matches if match), '')
+
+
+def video_of(name: str) -> str:
+    """The video that a sampled frame is named after, in lower case; otherwise empty."""
+    return match[1] if (match := _VIDEO.fullmatch(image_key(name))) else ''

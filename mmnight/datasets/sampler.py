@@ -50,7 +50,7 @@ class PositionSampler(Sampler[Draw]):
     """
 
     def __init__(self, dataset: Sized, seed: int, batch: int = 1, share: range | None = None) -> None:
-        self.sizes: Sequence[int] = getattr(dataset, 'domain_sizes', [len(dataset)])
+        self.sizes: Sequence[int] = getattr(dataset, 'domain_sizes', None) or [len(dataset)]
         self.seed = seed
         self.batch = batch
         self.share = share or range(batch)

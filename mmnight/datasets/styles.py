@@ -1,20 +1,16 @@
 """The night images whose style the Fourier transform borrows."""
 
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
-from mmnight.datasets.domains import style_domain
+from mmnight.datasets.domains import Styles, style_domain
 from mmnight.datasets.images import DamageAllowance, Pixels, read_image, resize
 from mmnight.errors import UserError
 from mmnight.methods import fourier
-
-Styles = str | Path | Mapping[str, Any]
 
 
 @contextmanager

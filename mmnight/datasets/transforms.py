@@ -8,8 +8,9 @@ from mmcv.transforms import BaseTransform
 from mmcv.transforms.utils import cache_randomness
 from mmengine.registry import TRANSFORMS
 
+from mmnight.datasets.domains import Styles
 from mmnight.datasets.images import Pixels, image_size, read_image, resize
-from mmnight.datasets.styles import StyleBank, Styles
+from mmnight.datasets.styles import StyleBank
 from mmnight.errors import UserError
 
 

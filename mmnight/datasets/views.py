@@ -1,5 +1,6 @@
 """An unlabelled frame as the teacher sees it, plain, and as the student does, made harder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ class ViewDataset(Dataset[View]):
         scale: The range of a view's size, as a share of that.
         gamma: The range of the power to which its brightness is raised.
         flip: The chance that it is mirrored.
+        domain_sizes: How many of the paths belong to each domain, if the sampler is to take those in turn.
     """
 
     paths: np.ndarray
@@ -35,6 +37,7 @@ class ViewDataset(Dataset[View]):
     scale: tuple[float, float] = (1, 1)
     gamma: tuple[float, float] = (1, 1)
     flip: float = 0
+    domain_sizes: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         self._damage = DamageAllowance(len(self))

@@ -1,7 +1,7 @@
 """What is checked of the data, and said about it, before a run starts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from mmengine.registry import TRANSFORMS
@@ -10,6 +10,7 @@ from mmnight.config.merging import Dict, nested_dicts
 from mmnight.datasets.class_maps import members
 from mmnight.datasets.images import image_size
 from mmnight.datasets.names import class_key, match_classes
+from mmnight.datasets.rides import ride_of
 from mmnight.datasets.summary import outside_image, read_sizes, summarise, wrong_size
 from mmnight.engine.inputs import Input
 from mmnight.errors import UserError
@@ -20,22 +21,39 @@ _MOST_BOXES_OUTSIDE = 0.1
 
 def describe(item: Input) -> str:
     """One line on what is used, and on all that is left out."""
-    if item.domain is None or item.labels is None:
-        return f'{item.purpose}: {len(item.files)} images'
-    if len(item.labels) == 0:
-        return f'{item.domain.name} cannot be scored without labels. {item.domain.why_empty()}'
-    if item.labels.release is None:
-        return f'{item.domain.name} cannot be scored without labels. {len(item.labels)} frames are held out.'
+    name, frames = item.domain.name, item.frames
+    if not item.uses_labels:
+        return f'{item.purpose} of {name or item.domain.path}: {len(item.files)} images{_notes(frames.problems)}'
+    if len(frames) == 0:
+        return f'{name} cannot be scored without labels. {item.domain.why_empty()}'
+    if frames.release is None:
+        return f'{name} cannot be scored without labels. {len(frames)} frames are held out.'
     whole, class_map = item.domain.as_read()
     summary, kept = summarise(whole), whole.merge_classes(members(class_map)) if class_map else whole
-    used = match_classes(kept.classes, item.labels.classes)
+    used = match_classes(kept.classes, frames.classes)
     used_names = {class_key(old) for new in used for old in (members(class_map)[new] if class_map else [new])}
-    notes = [f'{kind.replace("_", " ")}: {n}' for kind, n in (item.labels.problems | summary['problems']).items()]
-    notes += [
-        f"dropped class '{name}': {n}" for name, n in summary['boxes'].items() if class_key(name) not in used_names
-    ]
-    counts = f'{len(item.labels)} images, {sum(item.labels.box_counts().values())} boxes'
-    return f'{item.purpose}: {counts}, {item.labels.release} labels' + (f' ({", ".join(notes)})' if notes else '')
+    dropped = {label: n for label, n in summary['boxes'].items() if class_key(label) not in used_names}
+    counts = f'{len(frames)} images, {sum(frames.box_counts().values())} boxes, {frames.release} labels'
+    return f'{item.purpose}: {counts}{_notes(frames.problems | summary["problems"], dropped)}'
+
+
+def _notes(problems: Mapping[str, int], dropped: Mapping[str, int] | None = None) -> str:
+    notes = [f'{kind.replace("_", " ")}: {count}' for kind, count in problems.items() if count]
+    notes += [f"dropped class '{name}': {count}" for name, count in (dropped or {}).items()]
+    return f' ({", ".join(notes)})' if notes else ''
+
+
+def describe_drives(training: Sequence[Input], scored: Sequence[Input]) -> Iterator[str]:
+    """Where whole drives could not be kept apart, though no frame is on both sides."""
+    trained = {ride_of(name) for item in training for name in item.frames.names.tolist()} - {''}
+    for item in (item for item in scored if item.frames.release is not None):
+        rides = [ride_of(name) for name in item.frames.names.tolist()]
+        if shared := trained.intersection(rides):
+            frames = f'{sum(ride in shared for ride in rides)} of its {len(rides)} frames'
+            yield f'{item.purpose} shares {len(shared)} rides with training, which hold {frames}.'
+    for item in training:
+        if lost := item.frames.problems.get('val_frame_in_no_video'):
+            yield f'{lost} frames of {item.domain.val} cannot be found in any video, so no video is held out for them.'
 
 
 def describe_synthesis(config: Dict) -> list[str]:
@@ -46,21 +64,21 @@ def describe_synthesis(config: Dict) -> list[str]:
 
 def require_scores(scored: Sequence[Input]) -> None:
     """A target may have nothing to score, but some domain must."""
-    if not any(item.labels and item.labels.release for item in scored) and scored[0].domain is not None:
+    if not any(len(item.frames) and item.frames.release for item in scored):
         raise UserError(scored[0].domain.why_empty())
 
 
 def require_labels_fit_images(inputs: Sequence[Input]) -> None:
     """Measure each image whose labels give a size. Where they give none, a few show if the images were shrunk."""
-    for item in {repr(item.domain): item for item in inputs}.values():
+    for item in {repr(item.domain): item for item in inputs if item.uses_labels}.values():
         _require_fit(item)
 
 
 def _require_fit(item: Input) -> None:
-    if item.labels is None or len(item.labels) == 0:
+    if len(item.frames) == 0:
         return
-    few = np.arange(len(item.labels)) % math.ceil(len(item.labels) / _IMAGES_TO_MEASURE) == 0
-    sample = item.labels.keep_images(few | item.labels.sizes.any(axis=1))
+    few = np.arange(len(item.frames)) % math.ceil(len(item.frames) / _IMAGES_TO_MEASURE) == 0
+    sample = item.frames.keep_images(few | item.frames.sizes.any(axis=1))
     sizes = read_sizes(sample)
     if np.isnan(sizes).all():
         image_size(str(sample.paths[0]))  # says why it cannot be read

@@ -112,8 +112,8 @@ def _trained_images(config: Mapping[str, Any]) -> dict[str, np.ndarray]:
     inputs, domains = training_inputs(config), own_domains(config['model'])
     if len(domains) < 2:
         return {SOURCE: np.concatenate([item.files for item in inputs])}
-    images = {item.domain.name: item.files for item in inputs if item.domain}
-    unlabelled = [item.files for item in inputs if item.domain is None]
+    images = {item.domain.name: item.files for item in inputs if item.uses_labels}
+    unlabelled = [item.files for item in inputs if not item.uses_labels]
     if unlabelled and (learning := learning_adapter(config['model'])):
         images.setdefault(learning, unlabelled[0])
     return {SOURCE if name == domains[0] else name: files for name, files in images.items()}

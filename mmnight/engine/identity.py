@@ -83,7 +83,7 @@ def differences(old: Any, new: Any, key: str = '') -> Iterator[str]:
 
 def _data_hash(item: Input) -> str:
     files = [(file.name, file.stat().st_size) for file in map(Path, item.files.tolist())]
-    return digest([files, None if item.labels is None else item.labels.label_hash()])
+    return digest([files, item.frames.label_hash() if item.uses_labels else None])
 
 
 def _weights_hash(name: str) -> str:

@@ -1,40 +1,56 @@
 """The images that a plain config trains on and scores."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from mmnight.config.merging import nested_dicts
-from mmnight.datasets.domains import Domain, style_domain
+from mmnight.config.merging import Dict, nested_dicts
+from mmnight.datasets.domains import Domain, style_domains
+from mmnight.datasets.fingerprints import Fingerprints, fingerprints_of
 from mmnight.datasets.frames import find_stand_ins, load_frames
 from mmnight.datasets.records import Records
 
-DATA_KEYS = ('domains', 'styles', 'twins', 'unlabelled')
+_UNLABELLED_KEYS = ('styles', 'unlabelled')
+DATA_KEYS = ('domains', 'twins', *_UNLABELLED_KEYS)
 
 
 @dataclass(frozen=True)
 class Input:
-    """The files that are decoded for one purpose, and their labels if those are used."""
+    """The frames of one domain that serve one purpose."""
 
     purpose: str
-    files: np.ndarray
-    domain: Domain | None = None
-    labels: Records | None = None
+    domain: Domain
+    frames: Records
+    files: np.ndarray  # (N,) what is decoded for each frame: its own file, or a translated or enhanced copy
+    uses_labels: bool
+
+    def fingerprints(self) -> tuple[Fingerprints, np.ndarray]:
+        """Those of the frames' own files and of any others that are decoded; and the place of each one's frame."""
+        others = np.flatnonzero(self.files != self.frames.paths)
+        paths = [*self.frames.paths.tolist(), *self.files[others].tolist()]
+        return fingerprints_of(paths), np.concatenate([np.arange(len(self.frames)), others])
+
+    def origin_of(self, frame: int) -> str:
+        return self.domain.origin_of(str(self.frames.names[frame]), str(self.frames.paths[frame]))
 
 
 def training_inputs(config: Mapping[str, Any]) -> list[Input]:
     """The labelled domains, then the styles, unlabelled frames and twins of any transform or hook."""
-    dataset = config['train_dataloader']['dataset']
-    inputs = _labelled(dataset)
-    for part in nested_dicts([dataset['pipeline'], config['custom_hooks']]):
-        for key in ('styles', 'unlabelled'):
-            if part.get(key) is not None:
-                inputs.append(Input(key, style_domain(part[key]).require_frames(labelled=False).paths))
+    inputs = _labelled(config['train_dataloader']['dataset'])
+    for part in _steps_and_hooks(config):
+        for key in _UNLABELLED_KEYS:
+            for domain in style_domains(part.get(key) or ()):
+                frames = domain.require_frames(labelled=False)
+                inputs.append(Input(key, domain, frames, frames.paths, uses_labels=False))
         if part.get('twins') is not None:
-            twins = find_stand_ins(inputs[0].files.tolist(), part['twins'])
-            inputs.append(Input('twins', twins[twins != '']))
+            source, twins = inputs[0], find_stand_ins(inputs[0].files.tolist(), part['twins'])
+            frames = source.frames.keep_images(twins != '')
+            inputs.append(Input('twins', source.domain, frames, twins[twins != ''], uses_labels=False))
     return inputs
 
 
@@ -42,9 +58,48 @@ def scored_inputs(config: Mapping[str, Any]) -> list[Input]:
     return _labelled(config['val_dataloader']['dataset'])
 
 
+def with_training_domains(config: Dict, change: Callable[[Domain], Dict]) -> Dict:
+    """A copy of the config in which each domain that is trained on has the fields that `change` gives it."""
+    config = copy.deepcopy(config)
+    _change_all(config['train_dataloader']['dataset']['domains'], change)
+    for part in list(_steps_and_hooks(config)):
+        for key in filter(part.get, _UNLABELLED_KEYS):
+            part[key] = _changed(part[key], change)
+    return config
+
+
+def with_scored_domains(config: Dict, change: Callable[[Domain], Dict]) -> Dict:
+    """The same for each domain that is scored."""
+    config = copy.deepcopy(config)
+    for part in nested_dicts(
+        [config[f'{use}_{kind}'] for use in ('val', 'test') for kind in ('dataloader', 'evaluator')]
+    ):
+        _change_all(part.get('domains', []), change)
+    return config
+
+
+def _change_all(domains: list[Dict], change: Callable[[Domain], Dict]) -> None:
+    for fields in domains:
+        fields |= change(Domain.parse(fields))
+
+
+def _changed(styles: Any, change: Callable[[Domain], Dict]) -> Any:
+    """A bare path stays one unless there is something to change."""
+    if not isinstance(styles, str | Path | Mapping):
+        return [_changed(each, change) for each in styles]
+    (domain,) = style_domains(styles)
+    if not (fields := change(domain)):
+        return styles
+    return dict(styles if isinstance(styles, Mapping) else msgspec.to_builtins(domain), **fields)
+
+
+def _steps_and_hooks(config: Mapping[str, Any]) -> Iterator[Dict]:
+    return nested_dicts([config['train_dataloader']['dataset']['pipeline'], config['custom_hooks']])
+
+
 def _labelled(dataset: Mapping[str, Any]) -> list[Input]:
     inputs = []
     for domain in map(Domain.parse, dataset['domains']):
-        labels, files = load_frames(domain, dataset['metainfo'])
-        inputs.append(Input(f'{domain.name} {domain.split}', files, domain, labels))
+        frames, files = load_frames(domain, dataset['metainfo'])
+        inputs.append(Input(f'{domain.name} {domain.split}', domain, frames, files, uses_labels=True))
     return inputs

@@ -4,6 +4,7 @@ import ctypes
 import logging
 import os
 import platform
+import sys
 
 import torch
 from mmengine.dist import get_world_size
@@ -14,14 +15,19 @@ from mmnight.hardware import cores_per_rank
 
 _MOST_WORKERS = 8
 _CORES_PER_WORKER_WITHOUT_GPU = 8  # loading is a small share of a CPU step, and workers compete with torch
+# A forked worker starts at once and shares the labels; any other imports torch and MMDetection anew. macOS cannot
+# fork safely, and Windows not at all.
+_START_METHOD = 'fork' if sys.platform == 'linux' else 'spawn'
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 log = logging.getLogger(__name__)
 
 
 def fit_to_machine(config: Dict) -> Dict:
-    """Replace each 'auto' with this machine's precision or number of loader workers."""
+    """Replace each 'auto' with this machine's precision or number of loader workers, and say how those start."""
     workers = _cores() // (2 if default_device() == 'cuda' else _CORES_PER_WORKER_WITHOUT_GPU)
     settings: Dict = {'optim_wrapper.precision': choose_precision(config['optim_wrapper']['precision'])}
+    if 'mp_start_method' not in config['env_cfg'].get('mp_cfg', {}):
+        settings['env_cfg.mp_cfg.mp_start_method'] = _START_METHOD
     for loader in ('train_dataloader', 'val_dataloader', 'test_dataloader'):
         if config[loader]['num_workers'] == 'auto':
             settings[f'{loader}.num_workers'] = min(workers, _MOST_WORKERS)

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from mmnight import __version__
 from mmnight.config.merging import Dict
 from mmnight.engine.checkpoints import FORMAT_VERSION, resume_checkpoints
 from mmnight.engine.identity import differences, is_longer
@@ -30,6 +31,11 @@ class RunFolder:
     @property
     def model(self) -> Path:
         return self.path / 'model.pth'
+
+    @property
+    def latest_weights(self) -> Path:
+        """Of a run that has started."""
+        return (resume_checkpoints(self.path) or [self.model])[-1]
 
     @property
     def finished(self) -> bool:
@@ -55,9 +61,33 @@ class RunFolder:
     def metrics(self) -> dict[str, Any]:
         return json.loads((self.path / 'metrics.json').read_bytes())
 
+    def held_out(self) -> dict[str, list[str]]:
+        """The names of the unlabelled frames that it, or its starting weights, detected in; by domain."""
+        files = (
+            file for folder in (self.path / 'start', self.path) for file in folder.glob('predictions/*.frames.json')
+        )
+        return {file.name.partition('.')[0]: list(json.loads(file.read_bytes())) for file in files}
+
     def identity(self) -> Dict | None:
         """None for any folder that is not a run of ours."""
         return self._record().get('identity')
+
+    @property
+    def predates_fingerprints(self) -> bool:
+        """True of a run that 0.5.0 began. Today's rules may give it other frames from the same data."""
+        return self.identity() is not None and 'mmnight_version' not in self._record()
+
+    def as_recorded(self, identity: Dict, same_weights: Collection[str] = ()) -> Dict:
+        """An identity, spelt as this folder's is wherever the two mean the same.
+
+        Args:
+            same_weights: Other ways to identify its starting weights.
+        """
+        if not self.started or (found := self.identity()) is None:
+            return identity
+        keys = ['training data'] * self.predates_fingerprints
+        keys += ['starting weights'] * (found.get('starting weights') in same_weights)
+        return identity | {key: found[key] for key in keys}
 
     def is_free(self) -> bool:
         """Whether a new run would overwrite nothing. One that died before its first save left nothing to keep."""
@@ -84,15 +114,15 @@ class RunFolder:
     def claim(self, identity: Dict) -> None:
         """Make ready for training, while holding the lock."""
         remove_partial_files(self.path)
-        record = {'format_version': FORMAT_VERSION, 'identity': identity}
         if self.is_free():
+            record = {'format_version': FORMAT_VERSION, 'mmnight_version': __version__}
             shutil.rmtree(self.path / 'start', ignore_errors=True)
         elif self.identity() == identity:
             return
         else:
             self._set_results_aside()
-            record['lengthened'] = True
-        write_json(self.path / 'run.json', record)
+            record = self._record() | {'lengthened': True}
+        write_json(self.path / 'run.json', record | {'identity': identity})
 
     @contextmanager
     def locked(self) -> Iterator[None]:

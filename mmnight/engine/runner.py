@@ -21,7 +21,9 @@ from mmnight.config.text import PlainConfig
 from mmnight.engine.checkpoints import detector_checkpoint, open_checkpoint, resume_checkpoints, save_checkpoint
 from mmnight.engine.domain_looks import updated_statistics, with_this_view
 from mmnight.engine.failures import require_finite
+from mmnight.engine.history import History
 from mmnight.engine.identity import run_length
+from mmnight.engine.inputs import training_inputs
 from mmnight.engine.placing import placed
 from mmnight.engine.precision import default_device
 from mmnight.engine.ranks import on_first_rank
@@ -47,6 +49,7 @@ class DomainRunner(Runner):
         # Loggers and scopes are global by name, and MMEngine's names repeat when two runs start within a second.
         name = '_'.join(filter(None, [kwargs.get('experiment_name'), uuid.uuid4().hex[:4]]))
         self._statistics: dict[str, Statistics] = {}
+        self._history = History()
         launcher = 'pytorch' if dist.get_world_size() > 1 else 'none'
         super().__init__(**dict(kwargs, experiment_name=name, launcher=launcher))
 
@@ -102,7 +105,7 @@ class DomainRunner(Runner):
         detector = detector_of(self)
         load_weights(detector, with_new_parts(detector, checkpoint['state_dict'])[0], filename)
         self.metric.start = checkpoint['meta'].get('start_scores', {})
-        self._statistics = stored_statistics(checkpoint['meta'])
+        self._statistics, self._history = stored_statistics(checkpoint['meta']), History.of(checkpoint['meta'])
         return checkpoint
 
     def resume(self, filename: str) -> None:
@@ -139,6 +142,11 @@ class DomainRunner(Runner):
         on_first_rank(lambda: self.metric.save(Path(self.work_dir)))
         return logged
 
+    def note_training_frames(self) -> None:
+        """Once the starting weights are loaded. Every checkpoint then knows these frames too."""
+        config = self.cfg.to_dict()
+        self._history = on_first_rank(lambda: self._history.after(config, training_inputs(config)))
+
     def take_statistics(self) -> None:
         """Of the domains that were trained, for routing. They are saved with the weights."""
         arguments = detector_of(self), self.cfg, self.val_dataloader.dataset.pipeline, self._statistics
@@ -172,7 +180,9 @@ class DomainRunner(Runner):
         save_checkpoint(checkpoint, Path(self.work_dir, 'model.pth'))
 
     def _detector_checkpoint(self) -> dict[str, Any]:
-        return detector_checkpoint(detector_of(self), self.cfg.to_dict(), self.metric.start, self._statistics)
+        checkpoint = detector_checkpoint(detector_of(self), self.cfg.to_dict(), self.metric.start, self._statistics)
+        checkpoint['meta'] |= self._history.to_meta()
+        return checkpoint
 
 
 def build_runner(config: Mapping[str, Any]) -> DomainRunner:

@@ -76,6 +76,7 @@ class TrainLoop(BaseLoop):
 
     def run(self) -> torch.nn.Module:
         self.runner.optim_wrapper.split_iterations(self.parts)
+        self.runner.note_training_frames()
         self.runner.call_hook('before_train')
         if self.iter == 0:
             self._score_start()

@@ -19,6 +19,7 @@ from mmnight.datasets.summary import read_sizes
 from mmnight.evaluation.detections import Detections, rows_of
 from mmnight.evaluation.forgetting import describe_changes
 from mmnight.evaluation.permutation import describe_order, likely_order
+from mmnight.evaluation.pictures import save_pictures
 from mmnight.evaluation.scores import score
 from mmnight.storage import write_json
 
@@ -85,6 +86,7 @@ class DomainMetric(BaseMetric):
         """Write `predictions/<domain>.json`, and last of all `metrics.json`, which marks a finished run."""
         for name, (truth, detections) in self.detections.items():
             detections.save(folder / 'predictions' / f'{name}.json', truth)
+            save_pictures(folder, name, truth)
             if len(truth) and truth.release is None:  # more videos may change which frames are held out
                 sizes = dict(zip(truth.names.tolist(), read_sizes(truth).astype(int).tolist(), strict=True))
                 write_json(folder / 'predictions' / f'{name}.frames.json', sizes)

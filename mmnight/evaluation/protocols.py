@@ -10,7 +10,9 @@ from mmnight.datasets.builder import RecordsBuilder, with_paths
 from mmnight.datasets.domains import Domain
 from mmnight.datasets.frames import load_frames
 from mmnight.datasets.records import Records
+from mmnight.datasets.summary import read_sizes, wrong_size
 from mmnight.errors import UserError
+from mmnight.evaluation.pictures import require_same_pictures
 from mmnight.evaluation.stored_runs import StoredRun
 
 
@@ -54,9 +56,13 @@ def find_labels(runs: Sequence[StoredRun], name: str, path: str | None) -> Recor
     for run in runs:
         domain = replace(run.domains[name], stand_ins=None)
         try:
-            return _scored_labels(run, replace(domain, path=path, within_source=False, val=None) if path else domain)
+            truth = _scored_labels(run, replace(domain, path=path, within_source=False, val=None) if path else domain)
         except UserError as fault:
             faults.append(fault)
+        else:
+            for each in runs:
+                require_same_pictures(each.path, name, truth)
+            return truth
     flag = '--source PATH' if runs[0].domains[name].within_source else f'--source PATH or --target {name}=PATH'
     raise UserError(f'{faults[0]} The report needs the data that {name} was scored on. Give it with {flag}.')
 
@@ -70,7 +76,13 @@ def find_held_out(run: StoredRun, name: str, path: str | None) -> Records:
     builder = RecordsBuilder(None, run.metrics[name]['per_class'])
     for frame, size in (sizes := run.held_out(name)).items():
         builder.add_image(frame, size)
-    return with_paths(builder.build(), [files.get(frame, '') for frame in sizes])
+    held_out = with_paths(builder.build(), [files.get(frame, '') for frame in sizes])
+    require_same_pictures(run.path, name, held_out)
+    if (resized := held_out.names[wrong_size(held_out, read_sizes(held_out))]).size:
+        raise UserError(
+            f'{resized[0]} has another size than when {run.path} saw it. Restore it, or run `mmnight test`.'
+        )
+    return held_out
 
 
 def _scored_labels(run: StoredRun, domain: Domain) -> Records:

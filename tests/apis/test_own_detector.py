@@ -135,7 +135,11 @@ def test_the_checkpoints_classes_win_and_none_is_forgotten_unasked(team, tmp_pat
     fewer = day_set('fewer', {'car': 'automobile', 'person': 'people'})
     with pytest.raises(UserError, match='detects lorry, walker, Road Sign, which training would make it forget'):
         apis.train('night', dry_run=True, **fewer)
-    apis.train('night', dry_run=True, cfg_options={'source.classes': dict(automobile=None, walker='people')}, **fewer)
+    mapped = {'source.classes': dict(automobile=None, walker='people')}
+    with pytest.raises(UserError, match=r'detects lorry, Road Sign, which.*\n.*forget=\["lorry", "Road Sign"\]'):
+        apis.train('night', dry_run=True, cfg_options=mapped, **fewer)
+    apis.train('night', dry_run=True, cfg_options=mapped | dict(forget=['lorry', 'road sign']), **fewer)
+    assert 'The labels have no lorry, Road Sign' in caplog.text
 
 
 def test_permuted_names_stop_the_run_and_the_printed_option_mends_them(team, tmp_path, monkeypatch):

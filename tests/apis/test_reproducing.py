@@ -1,9 +1,11 @@
 import shlex
+import shutil
 
 import numpy as np
 import pytest
 
 from mmnight import apis
+from mmnight.apis.result import Result
 from mmnight.cli.main import main
 from mmnight.config.shipped import SHIPPED, shipped_configs
 from mmnight.config.tables import read_table
@@ -37,7 +39,8 @@ def cells(markdown):
 
 
 @pytest.mark.parametrize('rides', [None, 'odd', 'even'])
-def test_the_cells_are_pycocotools_scores_on_those_rides(tmp_path, rides):
+def test_the_cells_are_pycocotools_scores_on_those_rides(tmp_path, monkeypatch, rides):
+    monkeypatch.setattr(apis, 'train', lambda *_, **__: Result(tmp_path, {}))  # the runs are made up
     data = {name: write_data(tmp_path / name, seed=seed) for seed, name in enumerate(['day', 'night'])}
     (tmp_path / 'table.yaml').write_text(TABLE)
     kept = dict(
@@ -94,6 +97,24 @@ def test_it_trains_only_what_is_missing_and_its_jobs_do_the_same(scenes, tmp_pat
     assert [run.name for run in (parent, *runs)] == ['day_only_bdd-smoke', 'my method-smoke', 'my method-smoke-seed1']
     assert changed(*map(weights, runs))
     assert (runs[1] / 'model.pth').stat().st_mtime_ns == done
+
+
+def test_a_folder_that_holds_another_config_or_seed_is_left_out(smoke, scenes, tmp_path, caplog):
+    (tmp_path / 't.yaml').write_text(
+        'rows: [{config: day_only_bdd, seeds: 2}, {config: day_longer_bdd}, {config: oracle_bdd}]'
+    )
+    for trained, called in [
+        ('day_only_bdd', 'day_only_bdd-smoke'),
+        ('day_only_bdd', 'day_only_bdd-smoke-seed1'),
+        ('day_longer_bdd', 'oracle_bdd-smoke'),
+    ]:
+        shutil.copytree(smoke(trained).work_dir, tmp_path / 'work_dirs' / called)
+    flags = dict(source=scenes, preset='smoke', precision='fp32')
+    apis.train('day_longer_bdd', from_checkpoint='work_dirs/day_only_bdd-smoke/model.pth', **flags)
+    table = cells(apis.reproduce('t.yaml', train=False, **flags).markdown)
+    assert [row['Seeds'] for row in table.values()] == ['1', '1', '0']
+    assert 'randomness.seed: 0 -> 1' in caplog.text
+    assert 'oracle_bdd-smoke is left out' in caplog.text
 
 
 def test_the_shipped_tables_name_shipped_configs():

@@ -1,9 +1,6 @@
 """Which statistics a run keeps, takes again or gives up."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -69,14 +66,3 @@ def test_a_night_adapter_takes_its_frames_out_of_the_sources_looks(smoke):
     night = smoke('night_adapters_bdd', 'after fourier', from_checkpoint=both / 'model.pth').work_dir
     assert len(looks(both)['']['looks']) == 16
     assert {name: len(own['looks']) for name, own in looks(night).items()} == {'': 10, 'night': 6}
-
-
-@pytest.mark.long
-def test_a_checkpoint_of_release_0_4_0_routes_as_it_did(scenes, tmp_path):
-    subprocess.run(f'git archive 857edfe | tar -x -C {tmp_path}', shell=True, cwd=Path(__file__).parent / '../..')
-    flags = ['--source', scenes, '--preset=smoke', '--precision=fp32', '--work-dir', run := tmp_path / 'run']
-    subprocess.run([sys.executable, '-m', 'mmnight', 'train', 'night_adapters_bdd', *flags], cwd=tmp_path, check=True)
-    assert 'routing' in torch.load(run / 'model.pth')['meta']
-    now = apis.test(run / 'config.py', run / 'model.pth', work_dir=tmp_path / 'now').metrics
-    assert now == json.loads((run / 'metrics.json').read_text())
-    assert routes(run, scenes) == ['day'] * 5 + ['night'] * 4

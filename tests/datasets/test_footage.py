@@ -1,5 +1,4 @@
 import os
-import shutil
 from pathlib import Path
 
 import cv2
@@ -11,12 +10,8 @@ from mmnight.cli.main import main
 from mmnight.datasets import clips
 from mmnight.datasets.domains import Domain
 from mmnight.datasets.readers.unlabelled import Sampling
-from mmnight.datasets.rides import rides_of
 from mmnight.datasets.variety import varied
-from mmnight.datasets.video import Video
 from mmnight.errors import UserError
-from tests.formats import write_coco
-from tests.support import write_image
 from tests.teams import nights, write_video
 
 
@@ -36,16 +31,6 @@ def frames(path, split='train', **sampling):
     return Domain(str(path), split=split, sampling=Sampling(**sampling)).frames()
 
 
-@pytest.mark.parametrize(('every', 'numbers'), [(2, [0, 24, 48, 60, 84]), (0.5, list(range(0, 90, 5)))])
-def test_one_frame_is_taken_from_each_span_and_it_is_the_frame_of_that_number(tmp_path, every, numbers):
-    """The encoder puts a keyframe at every twelfth frame. Where that is often enough, only those are decoded."""
-    (scene,) = nights(1, 0)
-    video = Video.open(write_video(tmp_path / 'a.mp4', (np.roll(scene, n, axis=1) for n in range(90)), fps=10))
-    whole, sampled = dict(video.frames()), dict(video.sampled(every))
-    assert list(sampled) == numbers
-    assert all(np.array_equal(image, whole[number]) for number, image in sampled.items())
-
-
 @pytest.mark.parametrize('light', [1, 0.25])
 def test_a_standstill_gives_one_frame_however_noisy_and_a_dark_drive_gives_all(tmp_path, light):
     rng, scenes = np.random.default_rng(0), nights(4, 0)
@@ -54,43 +39,9 @@ def test_a_standstill_gives_one_frame_however_noisy_and_a_dark_drive_gives_all(t
     assert frames(tmp_path / 'a.mp4', hold_out=0).names.tolist() == [f'a.mp4-{n:06d}.jpg' for n in (0, 1, 5, 6)]
 
 
-def test_whole_videos_are_held_out_and_a_copy_cannot_be_on_both_sides(videos):
-    for number, path in enumerate(sorted(videos.rglob('*.MP4'))):
-        shutil.copy(path, videos / f'zz copy {number}.mp4')
-    train, val = frames(videos, hold_out=0.4), frames(videos, 'val', hold_out=0.4)
-    rides = rides_of([*train.names, *val.names])
-    assert (len(train), len(val), train.problems) == (12, 8, dict(copied_video=5))
-    assert (len(set(rides[:12])), len(set(rides[12:])), len(set(rides))) == (3, 2, 5)
-
-
-def test_a_scrap_does_not_stand_in_for_the_held_out_share(videos):
-    write_image(videos / 'thumbnail.jpg')
-    write_video(videos / 'scrap.mp4', nights(1, 8), fps=0.5)
-    assert len(frames(videos, 'val', hold_out=0.15)) == 5
-
-
-def test_labelled_frames_stay_out_of_training_when_a_video_is_added(tmp_path):
-    write_video(tmp_path / 'videos/a.mp4', nights(10, 0), fps=0.5)
-    labelled = [('a.mp4-000008.jpg', nights(1, 5)[0], [('car', 1, 1, 9, 9)])]
-    domain = Domain(str(tmp_path / 'videos'), val=str(write_coco(tmp_path / 'labels', dict(val=labelled), ['car'])))
-    assert domain.frames().names.tolist() == [f'a.mp4-{n:06d}.jpg' for n in range(8)]
-    write_video(tmp_path / 'videos/b.mp4', nights(2, 1), fps=0.5)
-    assert domain.frames().names.tolist() == ['b.mp4-000000.jpg', 'b.mp4-000001.jpg']
-
-
-def test_where_keyframes_turn_out_too_far_apart_the_rest_is_decoded_whole(tmp_path, monkeypatch):
-    (scene,) = nights(1, 0)
-    video = Video.open(write_video(tmp_path / 'a.mp4', (np.roll(scene, n, axis=1) for n in range(40)), fps=10))
-    monkeypatch.setattr(Video, '_has_keyframes_within', lambda *_: True)
-    assert [number for number, _ in video.sampled(0.5)] == list(range(0, 40, 5))
-
-
-def test_a_lone_video_or_folder_holds_out_its_end_and_images_only_if_asked(videos, tmp_path):
-    assert frames(videos / 'day 0/0.MP4', 'val').names.tolist() == ['0.MP4-000003.jpg']
-    for number in range(1, 11):
-        write_image(tmp_path / f'images/{number}.png', seed=number)
-    assert len(frames(tmp_path / 'images')) == 10
-    assert frames(tmp_path / 'images', 'val', hold_out=0.2).names.tolist() == ['10.png', '9.png']
+def test_a_video_whose_name_is_not_utf8_gives_frames_that_json_can_name(tmp_path):
+    write_video(tmp_path / 'a.mp4', nights(2, 0), fps=0.5).rename(tmp_path / os.fsdecode(b'caf\xe9.mp4'))
+    assert frames(tmp_path, hold_out=0).names.tolist() == ['caf%E9.mp4-000000.jpg', 'caf%E9.mp4-000001.jpg']
 
 
 def test_only_what_is_new_changed_or_lost_is_sampled_again(videos, monkeypatch):

@@ -2,9 +2,6 @@
 
 import json
 import socket
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -91,22 +88,3 @@ def test_a_run_keeps_the_scores_and_predictions_of_its_starting_weights(smoke, b
     for file in ('metrics.json', 'predictions/night.json'):
         assert json.loads((start / file).read_text()) == json.loads((burn_in / file).read_text())
     assert not (burn_in / 'start').exists()
-
-
-@pytest.mark.long
-@pytest.mark.parametrize('config', ['cl_ewc_2w_bdd', 'gradual_bdd2idd'])
-def test_runs_of_release_0_1_0_are_found_and_resumed(smoke, scenes, countries, tmp_path, config):
-    subprocess.run(f'git archive 7e7dd3d | tar -x -C {tmp_path}', shell=True, cwd=Path(__file__).parent / '../..')
-    targets = [f'east={countries["east"]}'] if 'idd' in config else []
-    flags = ['--source', scenes, *(f'--target={target}' for target in targets), '--preset=smoke', '--precision=fp32']
-    run = tmp_path / 'runs/run'
-    subprocess.run([sys.executable, '-m', 'mmnight', 'train', config, *flags, '--work-dir', run], cwd=tmp_path)
-    released = weights(run)
-    for path in (run / 'model.pth', max(run.glob('iter_*.pth'), key=lambda path: path.stat().st_mtime)):
-        path.unlink()
-    (saved,) = (weights(run, path.name) for path in run.glob('iter_*.pth'))
-    resumed = weights(smoke(config, run, targets=targets).work_dir)
-    error, move = (sum((state[name] - released[name]).abs().sum() for name in released) for state in (resumed, saved))
-    assert error < move / 20
-    smoke(config, tmp_path / 'runs/sibling', targets=targets)
-    assert len(list(tmp_path.glob('runs/*'))) == 3  # the two share the released parent

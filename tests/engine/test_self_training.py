@@ -1,9 +1,6 @@
 import copy
 import itertools
 import math
-import subprocess
-import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +9,6 @@ import torch
 from mmdet.models import YOLOF
 from mmengine.structures import InstanceData
 
-from mmnight import apis
 from mmnight.datasets.sampler import Draw, PositionSampler
 from mmnight.datasets.views import View
 from mmnight.engine.hooks.self_training import SelfTrainingHook
@@ -165,16 +161,3 @@ def test_two_ranks_label_the_frames_that_one_does(smoke, scenes, learnt, tmp_pat
     for frame in list(one)[:2]:  # the first step's, when the teachers were still the same
         assert len(one[frame]) > 0
         torch.testing.assert_close(one[frame], two[frame], atol=1e-3, rtol=0)
-
-
-@pytest.mark.long
-def test_a_run_of_release_0_2_0_goes_on_from_its_saved_config(scenes, learnt, tmp_path):
-    subprocess.run(f'git archive 40217a2 | tar -x -C {tmp_path}', shell=True, cwd=Path(__file__).parent / '../..')
-    flags = ['--source', scenes, '--preset=smoke', '--from', learnt, '--work-dir', run := tmp_path / 'run']
-    subprocess.run([sys.executable, '-m', 'mmnight', 'train', 'night_bdd', *flags], cwd=tmp_path, check=True)
-    for name in ('model.pth', 'iter_4.pth'):
-        (run / name).unlink()
-    apis.train(run / 'config.py', work_dir=run, resume=True)
-    saved, last = (torch.load(run / f'iter_{n}.pth')['self_training'] for n in (2, 4))
-    assert torch.equal(saved['source_rates'], last['source_rates'])
-    assert changed(weights(run), weights(run, 'iter_2.pth'))

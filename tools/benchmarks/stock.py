@@ -23,8 +23,7 @@ def shared_start(bench: Bench, name: str, options: Dict) -> tuple[Dict, Path]:
     detector.init_weights()  # type: ignore[operator]
     save_checkpoint(detector_checkpoint(detector, ours, {}, {}), weights := bench.folder / 'model.pth')
 
-    frames = training_inputs(ours)[0].labels
-    assert frames is not None
+    frames = training_inputs(ours)[0].frames
     write_coco(labels := bench.folder / 'coco.json', replace(frames, names=frames.paths))
     stock = {key: ours[key] for key in ('model', 'default_scope', 'env_cfg', 'param_scheduler', 'visualizer')}
     stock['optim_wrapper'] = dict(ours['optim_wrapper'], type='OptimWrapper')

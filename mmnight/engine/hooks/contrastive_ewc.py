@@ -9,9 +9,10 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 from torch import Tensor, nn
 
+from mmnight.datasets.domains import Styles
 from mmnight.datasets.pairs import PairDataset, image_paths
 from mmnight.datasets.sampler import derive_seed
-from mmnight.datasets.styles import StyleBank, Styles
+from mmnight.datasets.styles import StyleBank
 from mmnight.engine.contrastive import ContrastiveLearner, trainable
 from mmnight.engine.failures import CollapseWatch, require_finite
 from mmnight.engine.fisher import estimate_fisher, forked_generators

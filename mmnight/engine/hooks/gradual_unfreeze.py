@@ -1,7 +1,9 @@
 """Gradual unfreezing: training a few components first, and more as each stage ends."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -36,6 +38,12 @@ class Stage(msgspec.Struct, forbid_unknown_fields=True):
     def ends(self) -> bool:
         return any(end is not None for end in (self.end_epoch, self.end_iter, self.plateau))
 
+    def end_after(self, start: int, epoch_iters: int) -> int:
+        """The iteration by which it has surely ended; or, with only a plateau, the first at which it can."""
+        limits = [self.end_iter, None if self.end_epoch is None else math.ceil(self.end_epoch * epoch_iters)]
+        soonest = start + (self.plateau.window or epoch_iters) * (self.plateau.patience + 1) if self.plateau else 0
+        return max(start + 1, min((limit for limit in limits if limit is not None), default=soonest))
+
 
 @HOOKS.register_module()
 class GradualUnfreezeHook(StatefulHook):
@@ -63,6 +71,17 @@ class GradualUnfreezeHook(StatefulHook):
         for path in (path for stage in self.stages for path in stage.train):
             if not any(weight.requires_grad for weight in require_module(model, path, 'A stage').parameters()):
                 raise UserError(f"A stage names '{path}', whose weights the model's own config freezes.")
+
+    def check_length(self, iters: int, epoch_iters: int) -> None:
+        super().check_length(iters, epoch_iters)
+        start = 0
+        for before, stage in pairwise(self.stages):
+            if (start := before.end_after(start, epoch_iters)) >= iters:
+                raise UserError(
+                    f'{", ".join(stage.train)} might never train: the stage before may last until iteration {start}, '
+                    f'and the run ends at {iters}. Shorten the run with --iters N, which scales the stages too, or '
+                    'end that stage sooner.'
+                )
 
     def before_train(self, runner: Runner) -> None:
         self.check(detector := detector_of(runner))

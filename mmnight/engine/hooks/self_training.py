@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine import dist
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
-from mmnight.datasets.domains import style_domain
+from mmnight.datasets.domains import Styles, style_domains
 from mmnight.datasets.sampler import derive_seed
-from mmnight.datasets.styles import Styles
 from mmnight.datasets.views import ViewDataset
 from mmnight.engine.hooks.stateful import StatefulHook
 from mmnight.engine.label_bank import LabelBank, Replay, Unsure
@@ -39,6 +39,7 @@ class SelfTrainingHook(StatefulHook):
 
     Args:
         unlabelled: A folder of images, or BDD100K for its night training frames, or the fields of a `Domain`.
+            With a list of these, each takes its turn.
         frames: How many of them are labelled in a step, over all ranks.
         window: The teacher is the average of about so many iterations: its momentum is 1 - 1 / window.
         warmup: The iterations for which it only averages.
@@ -83,6 +84,13 @@ class SelfTrainingHook(StatefulHook):
         own_share(self.frames, 'self_training.frames')
         own_share(self._mosaics, 'self_training.mosaics')
 
+    def check_length(self, iters: int, epoch_iters: int) -> None:
+        if self.warmup >= iters:
+            raise UserError(
+                f'Self-training would never start: its warm-up takes {self.warmup} iterations, and the run {iters}. '
+                'Shorten the run with --iters N, which scales the warm-up too, or lower self_training.warmup.'
+            )
+
     def before_train(self, runner: Runner) -> None:
         classes = runner.train_dataloader.dataset.metainfo['classes']
         self.teacher = Teacher(detector_of(runner), classes, precision_of(runner.optim_wrapper), self.zooms)
@@ -120,12 +128,13 @@ class SelfTrainingHook(StatefulHook):
         return dict(self.teacher.state_dict(), labels=self.bank.labels)
 
     def tile_dataset(self) -> ViewDataset:
-        paths = style_domain(self.unlabelled).require_frames(labelled=False).paths
-        return ViewDataset(paths, self.frame_size, self.scale, self.gamma, flip=0.5)
+        targets = [domain.require_frames(labelled=False).paths for domain in style_domains(self.unlabelled)]
+        return ViewDataset(np.concatenate(targets), self.frame_size, self.scale, self.gamma, 0.5, [*map(len, targets)])
 
     def _start_loading(self, runner: Runner, step: int) -> None:
         hard, tiles, own = self.tile_dataset(), math.prod(self.grid), own_share(self._mosaics, 'The batch')
-        plain, share = ViewDataset(hard.paths, self.frame_size), range(own.start * tiles, own.stop * tiles)
+        plain = ViewDataset(hard.paths, self.frame_size, domain_sizes=hard.domain_sizes)
+        share = range(own.start * tiles, own.stop * tiles)
         self._frames = side_batches(runner, plain, self.frames, _FRAME_STREAM, step)
         order, seed = side_sampler(runner, plain, _FRAME_STREAM), derive_seed(runner.seed, _REPLAY_STREAM)
         replay = Replay(order, self.frames, self.memory, self._mosaics * tiles, share, seed, step)
