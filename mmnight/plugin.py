@@ -18,6 +18,7 @@ from mmnight.engine.train_loop import TrainLoop
 from mmnight.evaluation.metric import DomainMetric
 from mmnight.models.domain_heads import DomainHeadRoIHead
 from mmnight.models.yolof_head import StableYOLOFHead
+from mmnight.terminal import make_logs_printable
 from mmnight.upstream.pickles import allow_stock_checkpoints
 from mmnight.upstream.processes import supply_parts_to_spawned_workers
 
@@ -45,4 +46,5 @@ __all__ = [
 ]
 
 allow_stock_checkpoints()
+make_logs_printable()
 supply_parts_to_spawned_workers()

@@ -14,7 +14,8 @@ default_hooks = dict(
     checkpoint=dict(type='ResumeCheckpointHook', interval=500, minutes=10, max_keep_ckpts=2),
 )
 log_level = 'INFO'
-log_processor = dict(window_size=50, by_epoch=False, mean_pattern='.*(loss|time|grad_norm|pseudo_).*')
+# What is logged as a running mean. A score never is, even of a domain called 'nighttime'.
+log_processor = dict(window_size=50, by_epoch=False, mean_pattern='^(?!.*/AP(50)?$).*(loss|time|grad_norm|pseudo_)')
 visualizer = dict(type='DetLocalVisualizer', name='visualizer', vis_backends=[dict(type='LocalVisBackend')])
 
 load_from = None

@@ -35,8 +35,8 @@ def find(
         if late not in seen or any(group.scored(late) for group in groups):
             raise UserError('--target-val is for runs that held out frames with no labels. Use `mmnight test`.')
         paths[late] = str(target_val)
-        frames[late], left_out = read_late_labels(seen[late][0], late, frames[late], paths[late])
-        groups = [with_late_scores(group, late, frames[late], left_out) for group in groups]
+        frames[late] = read_late_labels(seen[late][0], late, frames[late], paths[late])
+        groups = [with_late_scores(group, late, frames[late]) for group in groups]
     labelled = [name for name in names if any(group.scored(name) for group in groups)]
     boxless = [name for name in names if name not in labelled and any(g.runs[0].boxless(name) for g in groups)]
     _require_comparable(groups, labelled, boxless, max_drop or {})
@@ -61,9 +61,9 @@ def scored_frames(groups: list[Group], paths: Mapping[str, str]) -> dict[str, Re
     """By domain, the labels that the runs were scored on, or else the frames that they held out."""
     names = domains_of([run for group in groups for run in group.runs])
     scored, seen = (_runs_by_domain(groups, names, has) for has in (Group.scored, Group.saw))
-    for name, own in (seen | scored).items():
+    for name, own in scored.items():
         require_one_protocol(own, name)
-    frames = {name: find_held_out(own[0], name, paths.get(name)) for name, own in seen.items() if name not in scored}
+    frames = {name: find_held_out(own, name, paths.get(name)) for name, own in seen.items() if name not in scored}
     return frames | {name: find_labels(own, name, paths.get(name)) for name, own in scored.items()}
 
 

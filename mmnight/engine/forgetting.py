@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from mmnight.datasets.names import class_key, match_classes
 from mmnight.engine.history import History, classes_without_boxes, head_of
 from mmnight.engine.inputs import Input
 from mmnight.errors import UserError
+from mmnight.quoting import shell_command
 
 log = logging.getLogger(__name__)
 
@@ -58,4 +58,4 @@ def _describe(weights: Path, lost: Sequence[str], at_risk: Sequence[str], item: 
 
 
 def _option(key: str, value: object) -> str:
-    return f'  --cfg-options {shlex.quote(f"{key}={json.dumps(value, ensure_ascii=False)}")}'
+    return f'  --cfg-options {shell_command([f"{key}={json.dumps(value, ensure_ascii=False)}"])}'

@@ -9,6 +9,7 @@ from typing import Any
 
 from mmnight.errors import UserError
 from mmnight.evaluation.stored_runs import StoredRun, holds_scores, read_metrics
+from mmnight.quoting import path_argument, shell_command
 from mmnight.storage import digest, file_digest
 
 _SEED_IN_NAME = re.compile(r'-seed\d+')
@@ -93,7 +94,7 @@ def _start(run: StoredRun) -> StoredRun:
     if (parent := _parent(run)) is None:
         raise UserError(
             f'{run.path} has no scores of weights that it started from, so there is nothing to compare it with. '
-            f'Give a baseline run first: mmnight report BASELINE {run.path}'
+            f'Give a baseline run first: mmnight report BASELINE {shell_command([path_argument(run.path)])}'
         )
     return parent
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mmnight.datasets.copies import same_pictures
-from mmnight.datasets.fingerprints import fingerprints_of
+from mmnight.datasets.copies import find_copies, same_pictures
+from mmnight.datasets.fingerprints import Fingerprints, fingerprints_of
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 from mmnight.storage import atomic_file
@@ -17,11 +17,8 @@ def save_pictures(folder: Path, domain: str, frames: Records) -> None:
 
 
 def require_same_pictures(folder: Path, domain: str, frames: Records) -> None:
-    """Frames that have no file, or that the run did not see, are passed over. Runs of 0.5.0 kept no fingerprints."""
-    if not _file(folder, domain).is_file():
-        return
-    with np.load(_file(folder, domain)) as stored:
-        seen, then = stored['names'], stored['fingerprints']
+    """Frames that have no file, or that the run did not see, are passed over."""
+    seen, then = _stored(folder, domain)
     frames = frames.keep_images(frames.paths != '')
     names, here, there = np.intersect1d(frames.names, seen, return_indices=True)
     changed = names[~same_pictures(fingerprints_of(frames.paths[here].tolist()), then[there])]
@@ -30,6 +27,23 @@ def require_same_pictures(folder: Path, domain: str, frames: Records) -> None:
             f'{len(changed)} frames of {domain}, such as {changed[0]}, no longer show what {folder} saw under those '
             'names. Restore them, or score its weights on the new ones with `mmnight test`.'
         )
+
+
+def find_pictures(folder: Path, domain: str, images: Records, frames: Records) -> list[int | None]:
+    """For each image, the place among `frames` of one that showed the same when the run saw it."""
+    seen, then = _stored(folder, domain)
+    place_of = {name: place for place, name in enumerate(frames.names.tolist())}
+    return [
+        None if at < 0 else place_of.get(seen[at]) for at in find_copies(fingerprints_of(images.paths.tolist()), then)
+    ]
+
+
+def _stored(folder: Path, domain: str) -> tuple[np.ndarray, Fingerprints]:
+    """Names and fingerprints. A run of 0.5.0 kept none."""
+    if not _file(folder, domain).is_file():
+        return np.array([], str), fingerprints_of([])
+    with np.load(_file(folder, domain)) as stored:
+        return stored['names'], stored['fingerprints']
 
 
 def _file(folder: Path, domain: str) -> Path:

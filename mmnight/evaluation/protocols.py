@@ -67,17 +67,26 @@ def find_labels(runs: Sequence[StoredRun], name: str, path: str | None) -> Recor
     raise UserError(f'{faults[0]} The report needs the data that {name} was scored on. Give it with {flag}.')
 
 
-def find_held_out(run: StoredRun, name: str, path: str | None) -> Records:
-    """The unlabelled frames that a run saw. Any that are no longer in the data have no path."""
+def find_held_out(runs: Sequence[StoredRun], name: str, path: str | None) -> Records:
+    """The unlabelled frames that every run saw. Any that are no longer in the data have no path."""
+    run, *others = runs
+    sizes = run.held_out(name)
+    for theirs in (other.held_out(name) for other in others):
+        sizes = {frame: size for frame, size in sizes.items() if theirs.get(frame) == size}
+    if not sizes or any(
+        other.metrics[name]['per_class'].keys() != run.metrics[name]['per_class'].keys() for other in others
+    ):
+        require_one_protocol(runs, name)
     domain, files = run.domains[name].whole(), {}
     with suppress(UserError):
         frames = (replace(domain, path=path) if path else domain).frames()
         files = dict(zip(frames.names.tolist(), frames.paths.tolist(), strict=True))
     builder = RecordsBuilder(None, run.metrics[name]['per_class'])
-    for frame, size in (sizes := run.held_out(name)).items():
+    for frame, size in sizes.items():
         builder.add_image(frame, size)
     held_out = with_paths(builder.build(), [files.get(frame, '') for frame in sizes])
-    require_same_pictures(run.path, name, held_out)
+    for each in runs:
+        require_same_pictures(each.path, name, held_out)
     if (resized := held_out.names[wrong_size(held_out, read_sizes(held_out))]).size:
         raise UserError(
             f'{resized[0]} has another size than when {run.path} saw it. Restore it, or run `mmnight test`.'

@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,6 @@ class StoredRun:
     metrics: dict[str, dict[str, Any]]
     config: dict[str, Any]  # only `_CONFIG_KEYS`, and any `_TRAINING_KEYS`
     identity: dict[str, Any] | None  # None for scores that no training led to
-    left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by domain, predicted frames that do not count
 
     @classmethod
     def open(cls, path: Path) -> 'StoredRun':
@@ -71,7 +70,9 @@ class StoredRun:
         return self.predictions(domain).with_suffix('.frames.json').is_file()
 
     def detections(self, domain: str, frames: Records) -> Detections:
-        return read_predictions(self.predictions(domain), frames, self.left_out.get(domain, ()))
+        """Of a domain with no labels, `frames` may be only some of those that it saw."""
+        others = self.held_out(domain).keys() - set(frames.names.tolist()) if self.saw(domain) else set()
+        return read_predictions(self.predictions(domain), frames, sorted(others))
 
     def held_out(self, domain: str) -> dict[str, tuple[int, int]]:
         """The width and height of each frame that it saw, in a domain with no labels."""

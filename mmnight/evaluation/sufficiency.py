@@ -1,15 +1,16 @@
 """How much independent evidence a validation set holds, and whether that is enough for a verdict."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mmnight.datasets.drives import natural_key
 from mmnight.datasets.records import Records
 from mmnight.datasets.rides import rides_of
 
-FEWEST_IMAGES, FEWEST_RIDES, FEWEST_BOXES = 30, 10, 30
+FEWEST_IMAGES, FEWEST_RIDES, FEWEST_BOXES = 30, 3, 30
+_FEWEST_BLOCKS = 10
 _ALIKE, _UNRELATED = 0.5, 0.2  # autocorrelations of the frames' labels
 
 
@@ -51,8 +52,7 @@ def resampling_units(truth: Records) -> NDArray[np.int64]:
     rides = rides_of(truth.names.tolist())
     if 1 < len(np.unique(rides)) < len(truth):
         return rides
-    padded = [re.sub(r'\d+', lambda digits: digits[0].zfill(20), name) for name in truth.names.tolist()]
-    order = np.argsort(padded)
+    order = np.argsort([natural_key(name) for name in truth.names.tolist()])
     if (length := _block_length(truth, order)) > 1:
         return np.argsort(order) // length
     return rides if rides.any() else np.arange(len(truth))
@@ -71,7 +71,7 @@ def _block_length(truth: Records, order: NDArray[np.intp]) -> int:
     """
     counts = np.bincount(truth.owners, minlength=len(truth))
     sizes = np.bincount(truth.owners, np.log1p(truth.areas), len(truth)) / np.maximum(counts, 1)
-    longest, length = max(1, len(truth) // FEWEST_RIDES), 1
+    longest, length = max(1, len(truth) // _FEWEST_BLOCKS), 1
     for series in (values[order] - values.mean() for values in (counts, sizes) if np.ptp(values) > 1e-6):
         spectrum = np.abs(np.fft.rfft(series, 2 * len(series))) ** 2
         correlation = np.fft.irfft(spectrum)[: len(series)] / (series @ series)

@@ -125,7 +125,7 @@ def test_missing_flags_and_a_model_that_fails_are_caught_before_training(team, t
 
 def test_the_checkpoints_classes_win_and_none_is_forgotten_unasked(team, tmp_path, caplog):
     def day_set(name, names):
-        splits = {'train': formats.draw(4, 1, names), 'val': formats.draw(2, 2, names)}
+        splits = {'train': formats.draw(12, 1, names), 'val': formats.draw(2, 2, names)}
         return dict(team.flags('rtmdet'), source=formats.write_yolo(tmp_path / name, splits, sorted(names.values())))
 
     with caplog.at_level('INFO', 'mmnight'):
@@ -181,6 +181,13 @@ def test_sampled_frames_come_back_as_the_validation_set(team, tmp_path, monkeypa
             copy = shutil.copy(out / 'images' / old['file_name'], tmp_path / str(number) / new['file_name'])
         renamed = apis.report([run], target_val=copy.parent).findings.domains['night']
         assert renamed.others[0].scores == night.others[0].scores
+    images = [dict(image, file_name=f'{image["id"]}.png') for image in drafts.imgs.values()]  # only the pixels tell
+    write_json(tmp_path / 'numbered/val.json', dict(drafts.dataset, annotations=boxes, images=images))
+    for old, new in zip(drafts.imgs.values(), images, strict=True):
+        cv2.imwrite(f'numbered/{new["file_name"]}', cv2.imread(str(out / 'images' / old['file_name'])))
+    assert (
+        apis.report([run], target_val='numbered').findings.domains['night'].others[0].scores == night.others[0].scores
+    )
     cv2.imwrite(str(copy), cv2.resize(cv2.imread(str(copy)), (128, 128)))
     with pytest.raises(UserError, match='was 224x128 when it was held out'):
         apis.report([run], target_val=copy.parent)

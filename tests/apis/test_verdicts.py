@@ -56,7 +56,7 @@ def change(findings):
     ('frames', 'conclusion'),
     [
         ({f'{n}.jpg': CARS for n in range(16)}, 'too few images'),
-        ({f'{n % 3:08x}-{n:08x}.jpg': CARS for n in range(60)}, 'too few rides'),
+        ({f'{n % 2:08x}-{n:08x}.jpg': CARS for n in range(60)}, 'too few rides'),
         ({f'drive.mp4-{n:06}.jpg': CARS for n in range(60)}, 'too few rides'),
         ({f'{n}.jpg': CARS[: n % 3 == 0] for n in range(60)}, 'too few boxes'),
         ({f'{n}.jpg': CARS * (n % 12 == 0) for n in range(60)}, 'too few boxes'),

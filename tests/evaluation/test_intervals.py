@@ -45,7 +45,7 @@ def test_intervals_hold_the_true_change_at_least_95_times_in_100(seed_spread):
     assert 0.93 < verdicts.count('cannot tell') / len(verdicts) < 0.999
 
 
-@pytest.mark.parametrize('rides', [10, 20])
+@pytest.mark.parametrize('rides', [3, 5, 10, 20])
 def test_intervals_over_few_rides_hold_the_true_change_as_often(rides):
     rng = np.random.default_rng(0)
     weights = np.vstack([np.ones(rides), draw_weights(np.arange(rides), 500)]) / rides

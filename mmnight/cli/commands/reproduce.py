@@ -1,12 +1,12 @@
 """Train what a table of results still lacks, and print the table as Markdown."""
 
-import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 
 from mmnight import apis
 from mmnight.cli.flags import add_data, add_precision, data, data_as_words
+from mmnight.quoting import path_argument, shell_command
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,4 +31,5 @@ def run(args: Namespace) -> None:
     shared = [*data_as_words(args), *([f'--precision={args.precision}'] if args.precision else [])]
     for job in found.jobs:
         seed = [f'--seed={job.seed}'] if job.seed else []
-        print(shlex.join(['mmnight', 'train', job.config, *seed, f'--work-dir={job.work_dir}', '--resume', *shared]))
+        flags = [*seed, f'--work-dir={job.work_dir}', '--resume', *shared]
+        print(shell_command(['mmnight', 'train', path_argument(job.config), *flags]))

@@ -61,7 +61,7 @@ def trace(
         )
     model = onnx.load_from_string(traced.getvalue())
     metadata = dict(metadata, colour_order='BGR', mmnight_version=__version__)
-    onnx.helper.set_model_props(model, {key: json.dumps(value, ensure_ascii=False) for key, value in metadata.items()})
+    onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
     return model
 
 
