@@ -125,7 +125,7 @@ def test_missing_flags_and_a_model_that_fails_are_caught_before_training(team, t
 
 def test_the_checkpoints_classes_win_and_none_is_forgotten_unasked(team, tmp_path, caplog):
     def day_set(name, names):
-        splits = {'train': formats.draw(12, 1, names), 'val': formats.draw(2, 2, names)}
+        splits = {'train': formats.draw(30, 1, names), 'val': formats.draw(2, 2, names)}
         return dict(team.flags('rtmdet'), source=formats.write_yolo(tmp_path / name, splits, sorted(names.values())))
 
     with caplog.at_level('INFO', 'mmnight'):

@@ -59,7 +59,7 @@ def change(findings):
         ({f'{n % 2:08x}-{n:08x}.jpg': CARS for n in range(60)}, 'too few rides'),
         ({f'drive.mp4-{n:06}.jpg': CARS for n in range(60)}, 'too few rides'),
         ({f'{n}.jpg': CARS[: n % 3 == 0] for n in range(60)}, 'too few boxes'),
-        ({f'{n}.jpg': CARS * (n % 12 == 0) for n in range(60)}, 'too few boxes'),
+        ({f'{n}.jpg': CARS * 4 * (n % 30 == 0) for n in range(60)}, 'too few boxes'),
         ({f'{n}.jpg': CARS[:1] for n in range(30)}, 'better'),
     ],
 )

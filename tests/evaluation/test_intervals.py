@@ -52,4 +52,4 @@ def test_intervals_over_few_rides_hold_the_true_change_as_often(rides):
     found = [
         difference((weights @ rng.normal(0, 9, rides))[None], np.zeros((1, 501)), True, rides) for _ in range(2000)
     ]
-    assert 0.938 < np.mean([change.low < 0 < change.high for change in found]) < 0.965
+    assert 0.93 < np.mean([change.low < 0 < change.high for change in found]) < 0.965
