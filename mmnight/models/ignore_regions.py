@@ -4,8 +4,8 @@ One rule holds for all. An anchor, point, proposal or query has no loss if it is
 lies in a region. Matching never sees the regions, so an object inside one trains as it would outside. The assigners'
 own `ignore_iof_thr` is switched off: it drops those objects, and does nothing in an image with no boxes.
 
-The regions travel with each image's `gt_instances`, the one argument that reaches every head's targets. Each family
-of heads then needs one wrapper, at the place where it settles what is background. `engine/trial.py` tests the outcome.
+The regions travel in the metainfo of each image and of its `gt_instances`, which reach every head's targets. Each
+family of heads then needs one wrapper, where it settles what is background. `engine/trial.py` tests the outcome.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ from unittest.mock import patch
 import torch
 from mmdet.models import dense_heads
 from mmdet.models.dense_heads.base_dense_head import BaseDenseHead
-from mmdet.models.losses import GaussianFocalLoss
+from mmdet.models.losses import DDQAuxLoss, GaussianFocalLoss
 from mmdet.models.roi_heads import BaseRoIHead, BBoxHead
 from mmdet.models.task_modules import BaseAssigner, BaseSampler, MaxIoUAssigner, MlvlPointGenerator
 from mmdet.structures.bbox import get_box_tensor
@@ -27,6 +27,7 @@ from mmnight.upstream.wrapping import wrap_method
 
 Method = Callable[..., Any]
 Levels = Sequence[Tensor]
+Carrier = Any  # of the regions: an image's `gt_instances`, or its metainfo
 
 _KEY = 'ignore_regions'
 _TRUTHS, _METAS = -3, -2  # their places among the arguments of every dense head's `loss_by_feat`
@@ -74,15 +75,16 @@ def _parts(module: nn.Module, kind: type) -> Iterator[Any]:
 def _attach_regions(_detector: Any, loss: Method, batch_inputs: Tensor, batch_data_samples: Any, **kwargs: Any) -> Any:
     for sample in batch_data_samples:
         ignored = sample.get('ignored_instances')
-        sample.gt_instances.set_metainfo({_KEY: get_box_tensor(ignored.bboxes) if ignored else None})
+        for carrier in (sample, sample.gt_instances):
+            carrier.set_metainfo({_KEY: get_box_tensor(ignored.bboxes) if ignored else None})
     return loss(batch_inputs, batch_data_samples, **kwargs)
 
 
-def _has_regions(*truths: InstanceData) -> bool:
+def _has_regions(*truths: Carrier) -> bool:
     return any(truth.get(_KEY) is not None for truth in truths)
 
 
-def _in_regions(points: Tensor, truth: InstanceData) -> Tensor:
+def _in_regions(points: Tensor, truth: Carrier) -> Tensor:
     return inside(points, truth.get(_KEY) if _has_regions(truth) else points.new_zeros(0, 4))
 
 
@@ -98,12 +100,18 @@ def _assign_points(_assigner: Any, assign: Method, *args: Any, **kwargs: Any) ->
 
 
 def _assign(locate: Callable[[Tensor], Tensor], assign: Method, *args: Any, **kwargs: Any) -> Any:
-    result = assign(*args, **kwargs)
     given = [value for value in (*args, *kwargs.values()) if isinstance(value, InstanceData)]  # in no fixed order
-    for truth in filter(_has_regions, given):
-        priors = next(instances.priors for instances in given if 'priors' in instances)
-        ignored = (result.gt_inds == 0) & _in_regions(locate(priors), truth)
-        result.gt_inds = result.gt_inds.masked_fill(ignored, _IGNORED)
+    if (truth := next(filter(_has_regions, given), None)) is None:
+        return assign(*args, **kwargs)
+    predicted = next(instances for instances in given if 'priors' in instances)
+
+    def unless_regions(value: Any) -> Any:
+        """FSAF's assigner has no threshold to switch off."""
+        return None if isinstance(value, InstanceData) and value is not truth and value is not predicted else value
+
+    result = assign(*map(unless_regions, args), **{key: unless_regions(value) for key, value in kwargs.items()})
+    ignored = (result.gt_inds == 0) & _in_regions(locate(predicted.priors), truth)
+    result.gt_inds = result.gt_inds.masked_fill(ignored, _IGNORED)
     return result
 
 
@@ -149,6 +157,13 @@ def _denoising_targets(_head: Any, get_targets: Method, truth: InstanceData, *ar
     if _has_regions(truth):
         weights = weights * torch.zeros_like(weights).index_fill_(0, torch.cat([positive, negative]), 1)
     return labels, weights, *others, positive, negative
+
+
+def _dense_query_targets(_loss: Any, get_targets: Method, scores: Tensor, boxes: Tensor, *args: Any) -> Any:
+    """DDQ has a second loss, on boxes in pixels. The image's metainfo is its last argument."""
+    labels, weights, *others = get_targets(scores, boxes, *args)
+    ignored = (labels == scores.shape[1]) & _in_regions(centres_of(boxes), args[-1])
+    return labels, weights.masked_fill(ignored, 0), *others
 
 
 # Heads that weight no prior. Their loss is shown a score of 0 at each ignored cell, which costs nothing as background.
@@ -236,6 +251,7 @@ _FAMILIES: dict[type, tuple[str, Method]] = {
     BBoxHead: ('get_targets', _roi_targets),
     dense_heads.DETRHead: ('_get_targets_single', _query_targets),
     dense_heads.DINOHead: ('_get_dn_targets_single', _denoising_targets),
+    DDQAuxLoss: ('_get_target_single', _dense_query_targets),
     dense_heads.FCOSHead: ('loss_by_feat', _point_loss),
     dense_heads.FoveaHead: ('loss_by_feat', _point_loss),
     dense_heads.CenterNetUpdateHead: ('loss_by_feat', _point_loss),

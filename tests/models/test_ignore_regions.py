@@ -124,6 +124,17 @@ def test_a_query_in_a_region_trains_only_if_it_is_matched():
     assert trained[:, 2].all()
 
 
+@pytest.mark.long
+@pytest.mark.parametrize('kind', ['ssd', 'ddq'])
+def test_a_loss_that_needs_a_box_to_train_any_background_trains_none_in_a_region(kind):
+    labels = [([INSIDE], [EVERYWHERE])] * 2
+    scores, *_ = outputs = output_gradients(stock_and_ours(kind)[1], 'bbox_head', *labels)
+    if kind == 'ddq':  # its last queries are the dense ones
+        assert torch.equal(*(output.grad[:, :, -30:].any(dim=3) for output in outputs))
+    else:
+        assert torch.equal(scores.grad.any(dim=1), outputs[len(outputs) // 2].grad.any(dim=1))
+
+
 def test_an_assigners_own_threshold_drops_no_object_and_every_weight_keeps_a_gradient_for_ddp():
     model = zoo.settings('faster_rcnn')
     for stage in ('rpn', 'rcnn'):

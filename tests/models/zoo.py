@@ -28,9 +28,11 @@ CONFIGS = {
     'centernet': 'centernet/centernet_r18_8xb16-crop512-140e_coco',
     'autoassign': 'autoassign/autoassign_r50-caffe_fpn_1x_coco',
     'free_anchor': 'free_anchor/freeanchor_r50_fpn_1x_coco',
+    'fsaf': 'fsaf/fsaf_r50_fpn_1x_coco',
     'faster_rcnn': 'faster_rcnn/faster-rcnn_r50_fpn_1x_coco',
     'cascade_rcnn': 'cascade_rcnn/cascade-rcnn_r50_fpn_1x_coco',
     'detr': 'detr/detr_r50_8xb2-150e_coco',
+    'ddq': 'ddq/ddq-detr-4scale_r50_8xb2-12e_coco',
     'dino': 'dino/dino-4scale_r50_8xb2-12e_coco',
 }
 _SMALL = dict(num_classes=3, stacked_convs=1, fc_out_channels=16, feedforward_channels=16, num_layers=2)
