@@ -1,11 +1,14 @@
 """Each domain's detector, rebuilt from `model.pth`."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
 from mmengine.config import ConfigDict
 from mmengine.dataset import Compose
 from mmengine.model import revert_sync_batchnorm
@@ -19,6 +22,8 @@ from mmnight.models.building import build_model, own_domains
 from mmnight.models.pretrained import split_pretrained
 from mmnight.models.router import Router, Statistics, stored_statistics
 from mmnight.models.weights import load_weights
+
+_CORNER = 64  # pixels
 
 
 @dataclass(frozen=True)
@@ -55,16 +60,15 @@ class Trained:
 
         config = ConfigDict(settings)
         with _building(path):
-            thresholds = final_stage(config.test_cfg)
             if min_score is not None:
-                thresholds.score_thr = min_score
+                final_stage(config.test_cfg).score_thr = min_score
             model, pipeline = revert_sync_batchnorm(build_model(config)), Compose(steps)
         load_weights(model, with_residuals(model, checkpoint['state_dict']), str(path))
         fold_adapter(model, domain)
+        with _building(path):
+            _try_settings(model.eval(), pipeline, domain)
         classes = meta['domains'].get(domain, meta['classes'])
-        return cls(
-            model.eval(), pipeline, domain, tuple(classes), loader['batch_size'], min_score, stored_statistics(meta)
-        )
+        return cls(model, pipeline, domain, tuple(classes), loader['batch_size'], min_score, stored_statistics(meta))
 
 
 @contextmanager
@@ -75,6 +79,17 @@ def _building(path: str | Path) -> Iterator[None]:
     except Exception as error:  # each part has its own errors for a bad argument
         cause = str(error) if isinstance(error, UserError) else f'{type(error).__name__}: {error}'
         raise UserError(f'{path} holds a config from which no detector can be built. {cause}') from None
+
+
+@torch.no_grad()
+def _try_settings(model: Any, pipeline: Compose, domain: str | None) -> None:
+    """Predict on a corner of a blank frame, since some settings, such as `test_cfg`, are first read then."""
+    shape = _CORNER, _CORNER
+    sample = pipeline(dict(img=np.zeros((*shape, 3), np.uint8), img_shape=shape, ori_shape=shape))
+    sample['data_samples'].set_metainfo({} if domain is None else dict(domain=domain))
+    # A sound detector raises these too, if it needs a GPU, more pixels or compiled mmcv.
+    with suppress(RuntimeError, ValueError, AssertionError, UserError), warnings.catch_warnings(action='ignore'):
+        model.test_step(dict(inputs=[sample['inputs'][:, :_CORNER, :_CORNER]], data_samples=[sample['data_samples']]))
 
 
 def final_stage(test_cfg: ConfigDict) -> ConfigDict:

@@ -3,6 +3,7 @@
 Only the keys that are read are declared, and any others pass.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -84,10 +85,12 @@ class _Statistics(Struct):
     weights: Any = None
     mean: Any = None
     covariance: Any = None
-    bias: Annotated[float, Meta(gt=-1e300, lt=1e300)] = 0
+    bias: float | None = None
 
     def __post_init__(self) -> None:
         given = (self.mean, self.covariance) if self.mean is not None else (self.looks,)
+        if (self.weights is None) != (self.bias is None) or not math.isfinite(self.bias or 0):
+            raise ValueError('Expected `weights` with a finite `bias`, or neither')
         for tensor in given if self.weights is None else (*given, self.weights):
             if not isinstance(tensor, Tensor) or not tensor.isfinite().all():
                 raise ValueError('Expected routing statistics that are finite tensors')

@@ -71,7 +71,7 @@ def test_pretrained_weights_are_checked_too(edited, smoke):
         smoke('day_only_bdd', 'broken', options, dry_run=True)
 
 
-@pytest.mark.parametrize('keys', [('neck', 'in_channels'), ('test_cfg',)])
+@pytest.mark.parametrize('keys', [('neck', 'in_channels'), ('test_cfg',), ('test_cfg', 'nms')])
 def test_a_config_that_builds_no_detector_is_named(edited, keys):
     with pytest.raises(UserError, match=r'broken\.pth holds a config from which no detector can be built'):
         apis.Detector(edited(('meta', 'config', 'model', *keys), ABSENT))
