@@ -1,10 +1,11 @@
 """One precision setting for the detection step, the contrastive step and scoring, on a CPU or a GPU."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from mmdet.models.dense_heads import DETRHead
 from mmdet.models.dense_heads.base_dense_head import BaseDenseHead
 from mmdet.models.roi_heads import BaseRoIExtractor, BBoxHead
 from mmengine.optim import AmpOptimWrapper, OptimWrapper
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 
 from mmnight.engine.optim.stepping import groups_merged
 from mmnight.errors import UserError
+from mmnight.upstream.wrapping import wrap_method
 
 _DTYPES = {'fp32': torch.float32, 'bf16': torch.bfloat16, 'fp16': torch.float16}
 
@@ -56,6 +58,13 @@ def keep_boxes_in_fp32(detector: nn.Module) -> None:
             module.register_forward_hook(lambda _module, _inputs, outputs: _to_fp32(outputs))
         elif isinstance(module, BaseRoIExtractor):
             module.register_forward_pre_hook(lambda _module, inputs: _to_fp32(inputs))
+        elif isinstance(module, DETRHead):  # its last layers give the coordinates themselves
+            wrap_method(module, 'forward', _in_fp32)
+
+
+def _in_fp32(_module: nn.Module, forward: Callable[..., Any], *inputs: Any) -> Any:
+    with autocast('fp32'):
+        return forward(*_to_fp32(inputs))
 
 
 def _to_fp32(data: Any) -> Any:

@@ -35,6 +35,7 @@ def require_trainable(
     model: Any = revert_sync_batchnorm(copy.deepcopy(detector))
     model.load_state_dict(weights or {}, strict=False)
     mask_ignore_regions(model)
+    nn.Module.to(model, memory_format=torch.channels_last)  # as a run has it
     supply_epoch()
     kind = type(model).__name__
     try:

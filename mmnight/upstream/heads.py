@@ -19,9 +19,12 @@ def repair_heads(detector: nn.Module) -> None:
 
 
 def _with_borders(_head: Any, predict: Callable[..., Any], *outputs: Any, batch_img_metas: Any, **options: Any) -> Any:
-    """CenterNet shifts its boxes by a `border`, which only its own test pipeline adds."""
+    """CenterNet shifts its boxes by a `border`, which only its own test pipeline adds. It also takes views of its
+    outputs, which those in channels-last order do not allow.
+    """
+    maps = ([level.contiguous() for level in output] for output in outputs)
     metas = [{'border': (0, 0, 0, 0), **meta} for meta in batch_img_metas]
-    return predict(*outputs, batch_img_metas=metas, **options)
+    return predict(*maps, batch_img_metas=metas, **options)
 
 
 def supply_epoch() -> None:

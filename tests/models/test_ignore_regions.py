@@ -95,7 +95,9 @@ def test_every_detector_is_silenced_by_a_region_and_is_stock_without_one(kind):
     assert 0 < zoo.total_loss(ours, *[([INSIDE], [EVERYWHERE])] * 2) != zoo.total_loss(stock, *[([INSIDE], [])] * 2)
     with autocast('bf16'):
         silent = zoo.total_loss(placed(ours), *[([], [EVERYWHERE])] * 2)
+        found = ours.eval()(**zoo.batch(ours, ([], []), height=256, width=256), mode='predict')
     assert silent < 1e-20
+    assert found[0].pred_instances.bboxes.dtype == torch.float32
     require_trainable(stock, kind)
 
 
