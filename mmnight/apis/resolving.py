@@ -12,6 +12,7 @@ from mmnight.config.length import with_iters
 from mmnight.config.merging import Dict
 from mmnight.config.recipe import Recipe
 from mmnight.engine.config_checks import build_detector
+from mmnight.engine.inputs import training_inputs
 from mmnight.engine.machine import fit_to_machine
 from mmnight.engine.trial import require_trainable
 from mmnight.errors import UserError
@@ -42,6 +43,11 @@ def resolve(recipe: Recipe, start: Start | None, training: bool) -> tuple[Dict, 
             part = 'adapter' if recipe.values.get('adapters') else 'head'
             raise UserError(f"{start.path} has no {part} for the domain '{untrained[0]}'.{others}")
         require_fit(detector, weights, str(start.path))
-    if recipe.flags.model and training:
-        require_trainable(detector, recipe.flags.model)
+        if recipe.flags.model and training:
+            require_trainable(detector, recipe.flags.model, weights, _has_ignore_regions(config))
     return config, detector
+
+
+def _has_ignore_regions(config: Dict) -> bool:
+    """Any hook that reads unlabelled frames may make some."""
+    return any(item.frames.ignored.any() or item.purpose == 'unlabelled' for item in training_inputs(config))

@@ -86,9 +86,6 @@ def test(
             runner = build_runner(dict(plain, work_dir=str(folder.path)))
             runner.test()
         metrics = on_first_rank(folder.metrics)
-        doubt = plain['train_cfg'].get('check_classes') and on_first_rank(runner.metric.doubt_class_order)
-    if doubt:
-        log.warning('%s', doubt)
     if drawings is not None:
         for name, (truth, found) in runner.metric.detections.items():  # only the first rank has any
             draw_frames(truth, found, drawings / name)

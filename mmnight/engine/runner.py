@@ -28,6 +28,7 @@ from mmnight.engine.placing import placed
 from mmnight.engine.precision import default_device
 from mmnight.engine.ranks import on_first_rank
 from mmnight.engine.replicas import detector_of, replicated
+from mmnight.errors import UserError
 from mmnight.evaluation.metric import DomainMetric
 from mmnight.models.adapters import without_residuals
 from mmnight.models.building import build_model, learning_domains, own_domains, with_new_parts
@@ -139,8 +140,14 @@ class DomainRunner(Runner):
     def test(self) -> dict[str, float]:
         """Score `load_from` exactly as training scores its last weights."""
         logged = self.val()
+        self.require_class_order()
         on_first_rank(lambda: self.metric.save(Path(self.work_dir)))
         return logged
+
+    def require_class_order(self) -> None:
+        """Stop if the last detections show that a stock checkpoint's class names are in the wrong order."""
+        if self.cfg.train_cfg.get('check_classes') and (doubt := on_first_rank(self.metric.doubt_class_order)):
+            raise UserError(doubt)
 
     def note_training_frames(self) -> None:
         """Once the starting weights are loaded. Every checkpoint then knows these frames too."""

@@ -17,7 +17,6 @@ from mmnight.engine.ranks import mean_of, on_first_rank, own_share
 from mmnight.engine.replicas import average_statistics
 from mmnight.engine.runner import DomainRunner
 from mmnight.engine.stopping import outlasting_signals, signals_deferred
-from mmnight.errors import UserError
 
 
 @LOOPS.register_module()
@@ -33,7 +32,7 @@ class TrainLoop(BaseLoop):
         val_interval: Also score every so many iterations.
         val_epochs: Also score after these epochs.
         val_at_start: Score the weights that `load_from` names, so that later scores can be shown as gains and losses.
-        check_classes: Stop if those scores show that the weights' class names are in the wrong order.
+        check_classes: Has the runner stop if those scores show that the weights' class names are in the wrong order.
         accumulate: Put a rank's images through in this many equal parts, or the next number that divides them.
     """
 
@@ -61,7 +60,6 @@ class TrainLoop(BaseLoop):
         self.val_interval = val_interval
         self.val_epochs = val_epochs
         self.val_at_start = val_at_start
-        self.check_classes = check_classes
         self.accumulate = accumulate
         self.parts = next((n for n in range(accumulate, len(share)) if len(share) % n == 0), len(share))
         self.detection_step = True
@@ -98,8 +96,7 @@ class TrainLoop(BaseLoop):
         if self.val_at_start and self.runner.cfg.load_from:
             self.runner.logger.info('Scoring the starting weights')
             self.runner.val_loop.run()
-            if self.check_classes and (doubt := on_first_rank(metric.doubt_class_order)):
-                raise UserError(doubt)
+            self.runner.require_class_order()
             on_first_rank(lambda: metric.save(Path(self.runner.work_dir, 'start')))
             metric.start = dict(metric.metrics)
 

@@ -16,6 +16,7 @@ from mmnight.datasets.frames import classes_of, load_frames
 from mmnight.datasets.names import match_classes
 from mmnight.datasets.records import Records
 from mmnight.datasets.summary import read_sizes
+from mmnight.errors import UserError
 from mmnight.evaluation.detections import Detections, rows_of
 from mmnight.evaluation.forgetting import describe_changes
 from mmnight.evaluation.permutation import describe_order, likely_order
@@ -47,6 +48,11 @@ class DomainMetric(BaseMetric):
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
             rows = routed = rows_of(sample['img_id'], sample['pred_instances'])
+            if not np.isfinite(rows).all():
+                raise UserError(
+                    f'The detector gives a box or a score that is not finite for {sample.get("img_path", "a frame")}. '
+                    'Its weights may have diverged, or need --precision fp32.'
+                )
             if 'routed_instances' in sample:
                 routed = self._renamed(
                     rows_of(sample['img_id'], sample['routed_instances']), sample['route'], sample['domain']

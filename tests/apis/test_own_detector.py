@@ -147,7 +147,10 @@ def test_permuted_names_stop_the_run_and_the_printed_option_mends_them(team, tmp
     monkeypatch.setattr(metric, 'likely_order', lambda *_: dict.fromkeys(swapped, False))
     with pytest.raises(UserError, match="'walker' finds automobile") as stop:
         apis.train('night', work_dir=tmp_path, **team.flags('rtmdet'))
-    assert not list(tmp_path.glob('*.pth'))
+    flags = team.flags('rtmdet')
+    with pytest.raises(UserError, match="'walker' finds automobile"):
+        apis.test('night', flags.pop('from_checkpoint'), work_dir=tmp_path / 'test', **flags)
+    assert not [*tmp_path.glob('*.pth'), *tmp_path.rglob('metrics.json')]
     assert 'class_order=' in str(stop.value)
     apis.train('night', work_dir=tmp_path, cfg_options=dict(class_order=swapped), **team.flags('rtmdet'))
     assert tuple(torch.load(tmp_path / 'model.pth')['meta']['dataset_meta']['classes']) == swapped

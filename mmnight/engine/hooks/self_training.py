@@ -23,6 +23,7 @@ from mmnight.engine.side_batches import loaded, side_batches, side_sampler
 from mmnight.engine.teacher import Teacher
 from mmnight.errors import UserError
 from mmnight.methods.averaging import average_into
+from mmnight.models.ignore_regions import mask_ignore_regions
 from mmnight.models.yolof_head import StableYOLOFHead
 
 _FRAME_STREAM, _THRESHOLD_STREAM, _REPLAY_STREAM = 4, 5, 6  # keep their random numbers apart
@@ -92,6 +93,7 @@ class SelfTrainingHook(StatefulHook):
             )
 
     def before_train(self, runner: Runner) -> None:
+        mask_ignore_regions(detector_of(runner))  # the stock runner has not
         classes = runner.train_dataloader.dataset.metainfo['classes']
         self.teacher = Teacher(detector_of(runner), classes, precision_of(runner.optim_wrapper), self.zooms)
         weighs = isinstance(getattr(detector_of(runner), 'bbox_head', None), StableYOLOFHead)
