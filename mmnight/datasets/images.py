@@ -2,17 +2,20 @@
 
 import logging
 from collections.abc import Callable
+from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
+from mmnight.datasets.integrity import check_once, is_jpeg, is_whole_jpeg
 from mmnight.errors import UserError
 from mmnight.limits import MOST_PIXELS
 
 Pixels = NDArray[np.uint8]
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations
+_CLIPPED_PERCENT = 0.5  # at each end of a deep image's range
 log = logging.getLogger(__name__)
 
 
@@ -23,14 +26,55 @@ class DamagedImageError(UserError):
 
 
 def read_image(path: str) -> Pixels:
+    """An image of more than 8 bits is stretched to 8. A JPEG that is damaged inside is refused."""
     image_size(path)  # refuses one that is too large to decode
     try:
-        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
-    except (OSError, cv2.error):
-        image = None
-    if image is None:
+        content = Path(path).read_bytes()
+        whole = not is_jpeg(content) or check_once(path, lambda: is_whole_jpeg(content))
+    except OSError:
+        whole = False
+    if not whole or (image := _decode(content)) is None:
         raise DamagedImageError.at(path)
-    return np.asarray(image, np.uint8)
+    return _three_channels(image) if image.dtype == np.uint8 else stretch_to_8_bits(image)
+
+
+def is_readable(path: str) -> bool:
+    """Whether `read_image` takes a file whose header `image_size` has taken. The answer is cached if it is yes."""
+
+    def is_whole() -> bool:
+        content = Path(path).read_bytes()
+        return is_whole_jpeg(content) if is_jpeg(content) else _decode(content) is not None
+
+    try:
+        return check_once(path, is_whole)
+    except OSError:
+        return False
+
+
+def stretch_to_8_bits(image: np.ndarray) -> Pixels:
+    """The rule for 16-bit, float and thermal frames, of shape (H, W), (H, W, 1) or (H, W, 3).
+
+    The frame's 0.5th percentile becomes 0 and its 99.5th 255, linearly, and alike in all channels. A thermal scene
+    fills a sliver of the 16-bit range, and a few dead or hot pixels must not set the scale. NaN becomes 0.
+    """
+    image = image.astype(np.float64)
+    finite = image[np.isfinite(image)]
+    low, high = np.percentile(finite, [_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT]) if finite.size else (0, 0)
+    with np.errstate(divide='ignore', invalid='ignore'):  # in a flat frame, whatever stands out above becomes 255
+        levels = np.nan_to_num(((image - low) / (high - low)).clip(0, 1) * 255).round().astype(np.uint8)
+    return _three_channels(levels)
+
+
+def _decode(content: bytes) -> np.ndarray | None:
+    """At the file's own depth, and upright. It is grey or BGR."""
+    try:
+        return cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    except cv2.error:
+        return None
+
+
+def _three_channels(image: np.ndarray) -> Pixels:
+    return np.asarray(image if image.shape[2:] == (3,) else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR), np.uint8)
 
 
 def image_size(path: str) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from mmdet.structures import DetDataSample
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from mmnight.datasets.images import Pixels, read_image
+from mmnight.datasets.images import Pixels, read_image, stretch_to_8_bits
 from mmnight.deploy.trained import Trained, router_for
 from mmnight.engine.machine import tune_process
 from mmnight.engine.placing import placed
@@ -26,7 +26,7 @@ from mmnight.models.encoder import take_out_early_layers
 from mmnight.models.fast.folding import fold_norms_for_good
 from mmnight.visualization.drawing import LEAST_SCORE_DRAWN, draw_detections
 
-Image = str | Path | Pixels
+Image = str | Path | np.ndarray
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ class Prediction:
 
 class Detector:
     """A trained detector. An image is a path, or uint8 BGR pixels of shape (H, W, 3), as `cv2.imread` gives.
+
+    A 16-bit array, or a thermal camera's (H, W) floats, is stretched to 8 bits as its file would be.
 
         found = Detector('model.pth')('frame.jpg')
         print(found.names, found.boxes, found.scores)
@@ -104,7 +106,7 @@ class Detector:
 
     def stream_keyed[Key](
         self, images: Iterable[tuple[Key, Image]], patience: int = 1
-    ) -> Iterator[tuple[Key, Prediction]]:
+    ) -> Generator[tuple[Key, Prediction], None, None]:
         """The same for (key, image) pairs. A thread reads the next batch while the model works on this one."""
         prepared, steady = ((key, self.prepare(image)) for key, image in images), Steady[str](patience)
 
@@ -156,6 +158,9 @@ def _pixels(image: Image) -> Pixels:
         return read_image(str(Path(image).expanduser()))
     if not isinstance(image, np.ndarray):
         raise UserError(f'An image is a path or an array, not a {type(image).__name__}. For several, use stream().')
+    thermal = image.ndim == 2 and image.itemsize > 1
+    if image.size and (thermal or (image.dtype == np.uint16 and image.shape[2:] in ((1,), (3,)))):
+        return stretch_to_8_bits(image)
     if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
         raise UserError(f'An image must be uint8 BGR of shape (H, W, 3), not {image.dtype} of shape {image.shape}.')
     return image

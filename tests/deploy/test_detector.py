@@ -28,6 +28,13 @@ def test_paths_and_arrays_give_the_boxes_that_the_run_was_scored_on(detector, bu
         np.testing.assert_allclose(found.boxes, corners, atol=1e-3)
 
 
+def test_a_thermal_frame_gives_the_same_boxes_as_an_array_and_as_a_file(detector, tmp_path):
+    frame = np.random.default_rng(0).integers(7000, 8500, (64, 96), np.uint16)
+    cv2.imwrite(str(tmp_path / 'a.png'), frame)
+    for array in (frame, frame.astype(np.float32), frame[..., None]):
+        assert np.array_equal(detector(array).boxes, detector(tmp_path / 'a.png').boxes)
+
+
 def test_an_images_boxes_do_not_depend_on_its_neighbours(detector, tmp_path):
     sizes = [(224, 128), (224, 128), (90, 200), (224, 128), (64, 64)]
     images = [write_image(tmp_path / 'a.png', *size, seed) for seed, size in enumerate(sizes)]
