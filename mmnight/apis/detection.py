@@ -1,5 +1,6 @@
 """`mmnight detect`, and the `Detector` behind it."""
 
+import errno
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from mmnight.errors import UserError
 from mmnight.storage import first_free, require_empty
 from mmnight.visualization.drawing import LEAST_SCORE_DRAWN
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 log = logging.getLogger(__name__)
 
 
@@ -41,7 +43,7 @@ def detect(
         raise UserError(f'--stride must be 1 or more, not {stride}.')
     folder = Path(out).expanduser() if out else first_free(Path('work_dirs/detect'))
     require_empty(folder, '--out')
-    files = Inputs([inputs] if isinstance(inputs, str | Path) else inputs, folder)
+    files = Inputs([inputs] if isinstance(inputs, str | Path) else inputs)
     detector = Detector(
         checkpoint, domain=domain, precision=precision or 'auto', min_score=min_score, batch_size=batch_size
     )
@@ -49,5 +51,17 @@ def detect(
     if others := files.others():
         listing = ', '.join(f'{count} {suffix}' for suffix, count in others.most_common(8))
         log.warning('Passing over files that are not named like images or videos: %s.', listing)
+    if files.drawn:
+        log.warning(
+            'Passing over %d of the videos, which mmnight drew, such as %s.', len(files.drawn), min(files.drawn)
+        )
     drawn_from = LEAST_SCORE_DRAWN if min_score is None else min_score
-    return Job(detector, files, folder, stride, drawn_from if draw else None).run()
+    try:
+        return Job(detector, files, folder, stride, drawn_from if draw else None).run()
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise UserError(
+            f'{folder} can take no more: {error.strerror}. The results so far are kept. '
+            'Make room or give another --out; --no-draw needs less.'
+        ) from None

@@ -6,17 +6,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mmnight.datasets.files import is_image, walk
-from mmnight.datasets.video import is_video
+from mmnight.datasets.video import DamagedVideoError, Video, is_video
 from mmnight.errors import UserError
 
 
 class Inputs:
     """Files and folders. Each file is named by its path below their common folder, so no two share a name.
 
-    Folders are walked anew each time and never listed in memory, so the walk passes over `out`.
+    Folders are walked anew each time and never listed in memory. The walk passes over folders of our own output, and
+    `drawn` holds the videos of ours that were moved out of those.
     """
 
-    def __init__(self, given: Sequence[str | Path], out: Path) -> None:
+    def __init__(self, given: Sequence[str | Path]) -> None:
         paths = dict.fromkeys(Path(os.path.normpath(Path(path).expanduser().absolute())) for path in given)
         for path in paths:
             if not path.exists():
@@ -24,9 +25,13 @@ class Inputs:
             if not (path.is_dir() or is_image(path.name) or is_video(path.name)):
                 raise UserError(f'{path} is not named like an image or a video, such as a .jpg or an .mp4.')
         self._paths = [path for path in paths if not any(parent in paths for parent in path.parents)]
-        self._out = out.resolve()
+        self.drawn: set[Path] = set()
+        self.drawn.update([path for path in self.videos() if path not in paths and _is_drawn(path)])
         if not any(is_image(path.name) or is_video(path.name) for path in self._files()):
-            raise UserError(f'There are no images or videos in {", ".join(map(str, given)) or "an empty list"}.')
+            besides = ', but for videos that mmnight drew' if self.drawn else ''
+            raise UserError(
+                f'There are no images or videos in {", ".join(map(str, given)) or "an empty list"}{besides}.'
+            )
         self._root = os.path.commonpath([path if path.is_dir() else path.parent for path in self._paths])
 
     def images(self) -> Iterator[Path]:
@@ -46,4 +51,11 @@ class Inputs:
     def _files(self) -> Iterator[Path]:
         for given in self._paths:
             files = (given / name for name in walk(given)) if given.is_dir() else [given]
-            yield from (path for path in files if not Path(os.path.realpath(path)).is_relative_to(self._out))
+            yield from (path for path in files if path not in self.drawn)
+
+
+def _is_drawn(path: Path) -> bool:
+    try:
+        return Video.open(path).drawn
+    except DamagedVideoError:  # it is reported in its turn
+        return False

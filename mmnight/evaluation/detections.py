@@ -23,6 +23,7 @@ class CocoResult(msgspec.Struct, gc=False, omit_defaults=True):
     file_name: str | None = None
     category_name: str | None = None
     domain: Any = None  # whose detector found it
+    time: Any = None  # of a video's frame, in seconds
 
 
 @dataclass(frozen=True)

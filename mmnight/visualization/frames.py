@@ -10,7 +10,7 @@ from mmnight.datasets.records import Records
 from mmnight.evaluation.detections import Detections, to_xywh
 from mmnight.progress import progress_bar
 from mmnight.visualization.drawing import LEAST_SCORE_DRAWN, contact_sheet, draw_boxes, draw_detections
-from mmnight.visualization.files import save_picture
+from mmnight.visualization.files import mark_as_output, save_picture
 
 
 def draw_frames(truth: Records, found: Detections, folder: Path, min_score: float = LEAST_SCORE_DRAWN) -> None:
@@ -20,6 +20,7 @@ def draw_frames(truth: Records, found: Detections, folder: Path, min_score: floa
     """
     if len(truth) == 0:
         return
+    mark_as_output(folder)
     paths = [Path(os.path.normpath(Path(path).absolute())) for path in truth.paths.tolist()]
     common = os.path.commonpath([path.parent for path in paths])
     order = np.argsort(found.owners, kind='stable')

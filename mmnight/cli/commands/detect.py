@@ -1,10 +1,12 @@
 """Detect in images, folders and video."""
 
+import signal
 import sys
 from argparse import ArgumentParser, Namespace
 
 from mmnight import apis
 from mmnight.cli.flags import add_precision
+from mmnight.errors import Stopped
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,9 +26,9 @@ def run(args: Namespace) -> int:
     own = ('checkpoint', 'inputs', 'domain', 'out', 'stride', 'min_score', 'draw', 'batch_size', 'precision')
     try:
         done = apis.detect(**{name: getattr(args, name) for name in own})
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print('\nmmnight: interrupted. The results so far are kept.', file=sys.stderr)
-        return 130
+        return 128 + (stop.signal if isinstance(stop, Stopped) else signal.SIGINT)
     print(f'Frames: {done.frames:,}. Boxes: {done.boxes:,}. The results are in {done.out}')
     if args.domain is None and any(done.domains):
         print('Routed to', ', '.join(f'{name}: {count:,}' for name, count in done.domains.most_common()))

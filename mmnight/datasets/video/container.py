@@ -27,8 +27,10 @@ _DEMUXERS = 'mov,avi,matroska,mpeg,mpegts,asf,flv,live_flv,mxf,ogg,dhav,h264,hev
 class DamagedVideoError(UserError):
     """`damage` completes a sentence that starts with the file's name: 'breaks off at 12.0 s'."""
 
-    def __init__(self, path: Path, damage: str = 'cannot be read as a video') -> None:
-        super().__init__(f'{path} {damage}. Copy it again, or remove it.')
+    def __init__(
+        self, path: Path, damage: str = 'cannot be read as a video', fix: str = 'Copy it again, or remove it'
+    ) -> None:
+        super().__init__(f'{path} {damage}. {fix}.')
         self.damage = damage
 
 
@@ -43,6 +45,7 @@ def open_stream(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         raise DamagedVideoError(path)
     options = dict(format_whitelist=_DEMUXERS, protocol_whitelist='file', max_pixels=str(MOST_PIXELS))
     options['fflags'] = '+sortdts'  # an AVI is then read by its index, and keeps its timing past a hole
+    options['resync_size'] = str(2**31 - 1)  # and a transport stream goes on after a hole of any size
     try:
         container = av.open(f'file:{path.absolute()}', 'r', options=options)
     except av.FFmpegError:
@@ -51,6 +54,8 @@ def open_stream(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         tracks = (track for track in container.streams.video if Disposition.attached_pic not in track.disposition)
         if (stream := next(tracks, None)) is None or stream.cctx is None:
             raise DamagedVideoError(path, 'has no video track that can be decoded')
+        if stream.cctx.width * stream.cctx.height > MOST_PIXELS:
+            raise DamagedVideoError(path, f'is over the limit of {MOST_PIXELS:,} pixels', 'Scale it down')
         stream.cctx.options = dict(max_pixels=MOST_PIXELS)
         yield container, stream
 

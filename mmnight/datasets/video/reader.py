@@ -16,8 +16,10 @@ from numpy.typing import NDArray
 from mmnight.datasets.images import Pixels
 from mmnight.datasets.video.container import DRAWN_TAG, DamagedVideoError, has_running_clock, header_fps, open_stream
 from mmnight.datasets.video.decoding import Decoding
+from mmnight.datasets.video.pictures import to_pixels, upright_size
 from mmnight.datasets.video.sampling import sampled_packets
 from mmnight.datasets.video.timeline import Timeline
+from mmnight.storage import cache_dir, digest, write_bytes
 
 _FIRST_REAL_YEAR = 1972  # a clock that was never set gives 1904 or 1970
 
@@ -45,16 +47,16 @@ class Video:
             recorded = _posix_seconds(tags.get('creation_time', ''))
             return cls(path, header_fps(stream), recorded, tags.get('comment') == DRAWN_TAG, seconds)
 
-    @property
+    @cached_property
     def seconds(self) -> float:
-        return self.stated_seconds or self.timeline.seconds
+        return self.stated_seconds or self._measured_seconds()
 
     @cached_property
     def size(self) -> tuple[int, int]:
         """The width and height of the first frame, upright. They are 0 if no frame can be decoded."""
         with suppress(av.FFmpegError, DamagedVideoError), open_stream(self.path) as (container, stream):
             for picture in container.decode(stream):
-                return _upright(np.empty((picture.height, picture.width, 0), np.uint8), picture).shape[1::-1]
+                return upright_size(picture)
         return 0, 0
 
     @cached_property
@@ -71,33 +73,26 @@ class Video:
 
     def thumbnails(self, width: int) -> Iterator[Frame]:
         """Every frame that is whole, scaled to this width. Damage raises nothing."""
-        scaler = VideoReformatter()
         with suppress(DamagedVideoError):
-            for number, time, picture in self._pictures(self.timeline.shown):
-                scale = width / (picture.height if picture.rotation % 180 else picture.width)
-                size = (max(1, round(side * min(1, scale))) for side in (picture.width, picture.height))
-                yield Frame(number, time, _pixels(picture, scaler, *size, 'AREA'))
+            yield from self._frames(self.timeline.shown, width)
 
-    def _frames(self, packets: NDArray[np.int64]) -> Iterator[Frame]:
-        scaler = VideoReformatter()
-        for number, time, picture in self._pictures(packets):
-            yield Frame(number, time, _pixels(picture, scaler, picture.width, picture.height, 'BICUBIC'))
-
-    def _pictures(self, packets: NDArray[np.int64]) -> Iterator[tuple[int, float, av.VideoFrame]]:
-        timeline = self.timeline
+    def _frames(self, packets: NDArray[np.int64], width: int | None = None) -> Iterator[Frame]:
+        timeline, scaler = self.timeline, VideoReformatter()
         wanted = np.zeros(len(timeline.numbers), bool)
         wanted[packets] = timeline.numbers[packets] >= 0
-        for packet, picture in Decoding(self.path, timeline, wanted):
-            yield int(timeline.numbers[packet]), round(float(timeline.times[packet]), 6), picture
+        for packet, picture in Decoding(self.path, timeline, wanted, rough=width is not None):
+            time = round(float(timeline.times[packet]), 6)
+            yield Frame(int(timeline.numbers[packet]), time, to_pixels(picture, scaler, width))
 
-
-def _pixels(picture: av.VideoFrame, scaler: VideoReformatter, width: int, height: int, interpolation: str) -> Pixels:
-    converted = scaler.reformat(picture, width, height, 'bgr24', interpolation=interpolation, threads=1)
-    return _upright(np.asarray(converted.to_ndarray(), np.uint8), picture)
-
-
-def _upright(image: Pixels, picture: av.VideoFrame) -> Pixels:
-    return np.ascontiguousarray(np.rot90(image, round(picture.rotation / 90)))
+    def _measured_seconds(self) -> float:
+        """It takes a reading of the whole file, so it is cached."""
+        stat = self.path.stat()
+        entry = cache_dir('durations') / digest([str(self.path.absolute()), stat.st_size, stat.st_mtime_ns])
+        with suppress(OSError, ValueError):
+            return float(entry.read_bytes())
+        with suppress(OSError):  # a cache that is full or read-only
+            write_bytes(entry, repr(self.timeline.seconds).encode())
+        return self.timeline.seconds
 
 
 def _posix_seconds(text: str) -> float | None:

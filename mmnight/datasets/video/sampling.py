@@ -40,16 +40,15 @@ def _positions(timeline: Timeline, fps: float) -> NDArray[np.float64]:
 
 def _keyframes_stand_alone(timeline: Timeline) -> bool:
     """Not if the container gives them no times, nor in H.264's open GOPs, where B-frames lead up to them."""
-    keyframes = np.flatnonzero(timeline.keyframes[:-1])
-    following = timeline.numbers[keyframes + 1]
-    open_gop = timeline.codec == 'h264' and ((following >= 0) & (following < timeline.numbers[keyframes])).any()
+    closed = timeline.closed[timeline.keyframes][:_KEYFRAMES_PROBED].all()
+    open_gop = timeline.codec == 'h264' and timeline.has_b_frames and not closed
     return not (timeline.untimed or timeline.reordered_blindly or open_gop)
 
 
 def _are_dense(keyframes: NDArray[np.float64], span: float) -> bool:
     """Judged by the first few."""
     gaps = np.diff(keyframes[:_KEYFRAMES_PROBED])
-    return len(gaps) > 0 and keyframes[0] < 1 and gaps.max() <= span * _GAP_SLACK
+    return bool(len(gaps) and keyframes[0] < 1 and gaps.max() <= span * _GAP_SLACK)
 
 
 def _firsts(spans: NDArray[np.float64]) -> NDArray[np.int64]:
