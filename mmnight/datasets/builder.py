@@ -46,6 +46,9 @@ class RecordsBuilder:
     def add_box(self, name: str, corners: Iterable[float], ignored: bool = False, area: float | None = None) -> None:
         """`corners` are x1, y1, x2, y2 of two opposite corners, in either order."""
         if (label := self._spellings.get(name)) is None:
+            if not name.strip():
+                self.problems['box_without_class'] += 1
+                return
             label = self._spellings[name] = self._label(name)
         self._boxes.fromlist([len(self._images) - 1, label, ignored, area or math.nan, *corners])
 

@@ -8,7 +8,7 @@ from pathlib import Path
 IMAGE_SUFFIXES = ('.jpg', '.jpeg', '.png', '.bmp', '.webp', '.tif', '.tiff')
 OUTPUT_MARKER = '.mmnight-output'  # in a folder that a command of ours wrote
 HIDDEN, OWN_OUTPUT, UNREADABLE_FOLDER = 'hidden_file', 'mmnight_output', 'unreadable_folder'
-_OUTPUT_SIGNS = ({OUTPUT_MARKER}, {'run.json', '.lock'}, {'run.json', 'config.py'}, {'metrics.json', 'config.py'})
+_OUTPUT_SIGNS = ({OUTPUT_MARKER}, *({a, b} for a in ('run.json', 'metrics.json') for b in ('config.py', '.lock')))
 log = logging.getLogger(__name__)
 
 

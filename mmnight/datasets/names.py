@@ -1,6 +1,7 @@
 """Matching the names of classes and images, as different tools and systems spell them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
@@ -16,7 +17,7 @@ _RENAMED_IN_2020 = {'pedestrian': 'person', 'bicycle': 'bike', 'motorcycle': 'mo
 @lru_cache(maxsize=4096)
 def class_key(name: str) -> str:
     """'Traffic_Light ' and 'traffic light' are one class."""
-    return ' '.join(name.lower().replace('_', ' ').split())
+    return ' '.join(unicodedata.normalize('NFC', name).lower().replace('_', ' ').split())
 
 
 def class_tuple(classes: str | Iterable[str]) -> tuple[str, ...]:

@@ -73,7 +73,7 @@ class Records:
 
     def label_hash(self) -> str:
         """Equal for the same images, classes and boxes, wherever the files are and whatever their layout."""
-        content = hashlib.sha256('\n'.join([*self.classes, *self.names.tolist()]).encode())
+        content = hashlib.sha256('\n'.join([*self.classes, *self.names.tolist()]).encode(errors='surrogateescape'))
         for name in BOX_COLUMNS:
             content.update(getattr(self, name).tobytes())
         return content.hexdigest()[:16]

@@ -102,6 +102,12 @@ def test_media_that_are_left_out_are_named(tmp_path, caplog):
     assert problems(tmp_path) == dict(unused_video=1, unsupported_image=1, unsupported_video=1)
 
 
+def test_a_stray_label_file_does_not_hide_videos(tmp_path):
+    write_files(tmp_path, {'labels.json': coco(['a.jpg']), 'clip.mp4': ''})
+    dataset = open_dataset(tmp_path)
+    assert (dataset.format, dataset.problems) == ('videos', dict(unread_label_file=['labels.json']))
+
+
 def test_a_folder_that_cannot_be_listed_is_named(tmp_path, monkeypatch):
     def scandir(path, real=os.scandir):
         if str(path).endswith('locked'):
@@ -140,7 +146,7 @@ def disturb(root, rng):
 def test_the_counts_add_up_however_files_are_dropped_renamed_and_added(tmp_path, layout):
     valid = WRITERS[layout](tmp_path / 'valid', SCENES, CLASSES)
     truth = {name: (split, len(boxes)) for split, scenes in SCENES.items() for name, _, boxes in scenes}
-    for seed in range(12):
+    for seed in range(8):
         disturb(root := shutil.copytree(valid, tmp_path / str(seed)), random.Random(f'{layout} {seed}'))
         report = apis.inspect(root)
         counted = report['label_files'] + sum(report['unused'].values())

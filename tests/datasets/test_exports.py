@@ -75,6 +75,7 @@ def boxes(root, split='train'):
         (yolo(f'{LINE} .1 .1 2 .9 .9 0', 'kpt_shape: [2, 3]'), CAR),
         (yolo(f'{LINE} .1 .1 .9 .9 17', 'kpt_shape: [2, 2]'), CAR),
         ({'a.txt': f'1{LINE[1:]}', 'classes.txt': 'bus\ncar\n', 'notes.json': dict(categories=[], info={})}, CAR),
+        ({'a.txt': f'5{LINE[1:]}', 'classes.txt': 'car', 'notes.json': dict(categories=[dict(id=5, name='car')])}, CAR),
     ],
 )
 def test_a_shape_becomes_the_box_that_encloses_it(tmp_path, files, expected):
@@ -237,6 +238,17 @@ def test_roboflows_parent_category_is_no_class(tmp_path, parent):
     categories += [dict(id=number, name=name, supercategory=parent) for number, name in ((1, 'car'), (2, 'bus'))]
     write_files(tmp_path, {'train/_annotations.coco.json': coco(['a.jpg']) | dict(categories=categories)})
     assert open_dataset(tmp_path).splits['train']().class_ids == dict(car=1, bus=2)
+
+
+def test_class_names_match_whatever_the_form_of_their_accents_and_an_empty_one_is_counted(tmp_path):
+    names = ['vélo', unicodedata.normalize('NFD', 'vélo'), '']
+    write_files(tmp_path, labelme(*(dict(label=name, points=[[0, 0], [9, 9]]) for name in names)), 'a.jpg')
+    assert (boxes(tmp_path), problems(tmp_path)) == ([('vélo', 0, 0, 9, 9)] * 2, dict(box_without_class=1))
+
+
+def test_a_yolo_path_elsewhere_wins_over_unlabelled_pictures_beside_the_file(tmp_path):
+    files = {'repo/data.yaml': f'path: ../set\n{YAML}', 'set/labels/a.txt': LINE}
+    assert boxes(write_files(tmp_path, files, 'set/images/a.jpg', 'repo/images/logo.png') / 'repo') == [CAR]
 
 
 def test_a_tools_own_files_give_way_to_the_set_that_was_converted_from_them(tmp_path):

@@ -73,6 +73,8 @@ def survey(path: str | Path, release: str | None = None, sampling: Sampling | No
     listing = replace(Listing.of(path), release=release)
     if listing.is_file:
         layout = _unlabelled(listing, VIDEOS, sampling) or _labelled(listing, None) or bdd.recognise_file(listing)
+    elif not (wanted or listing.images) and any(map(is_video, listing.files)):  # no labels here have their images
+        layout = _unlabelled(listing, wanted, sampling)
     else:
         layout = _labelled(listing, wanted) or _unlabelled(listing, wanted, sampling)
     dataset = account(listing, layout or Layout('', {}), wanted)
@@ -98,7 +100,7 @@ def _labelled(listing: Listing, wanted: str | None) -> Layout | None:
 def _unlabelled(listing: Listing, wanted: str | None, sampling: Sampling | None) -> Layout | None:
     kinds = [is_kind for kind, is_kind in ((IMAGES, is_image), (VIDEOS, is_video)) if wanted in (None, kind)]
     files = [file for file in listing.files if any(is_kind(file) for is_kind in kinds)]
-    if frames := unlabelled.open_folder(listing.root, files, wanted, sampling or Sampling()):
+    if frames := unlabelled.open_folder(listing.root, listing.files, wanted, sampling or Sampling()):
         splits = {name: Split(read) for name, read in frames.splits.items()}
         return Layout(frames.format, splits, unlabelled=files, footage=frames.footage)
     return None

@@ -1,6 +1,7 @@
 """What every reader gives back, and the plumbing that they share."""
 
 import codecs
+import itertools
 import mmap
 import re
 from collections import Counter, defaultdict
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import msgspec
 import yaml
 
-from mmnight.datasets.files import IMAGE_SUFFIXES, OWN_OUTPUT, walk
+from mmnight.datasets.files import OWN_OUTPUT, is_image, walk
 from mmnight.datasets.footage import Footage
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
@@ -67,7 +68,7 @@ class Listing:
 
     @cached_property
     def images(self) -> list[str]:
-        return self.ending_in(*IMAGE_SUFFIXES)
+        return list(filter(is_image, self.files))
 
     @property
     def default_split(self) -> str:
@@ -75,11 +76,12 @@ class Listing:
         return 'val' if self.is_file else 'train'
 
     def ending_in(self, *suffixes: str) -> list[str]:
-        return [file for file, lower in zip(self.files, self._lower, strict=True) if lower.endswith(suffixes)]
+        """The files that are not images and have one of these endings, in any letter case."""
+        return [file for file in self._others if file.lower().endswith(suffixes)]
 
     @cached_property
-    def _lower(self) -> list[str]:
-        return [file.lower() for file in self.files]
+    def _others(self) -> list[str]:
+        return list(itertools.filterfalse(set(self.images).__contains__, self.files))
 
 
 class Split(NamedTuple):

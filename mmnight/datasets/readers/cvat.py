@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 from mmnight.datasets.builder import RecordsBuilder, require_truth
 from mmnight.datasets.readers import per_split, shapes
 from mmnight.datasets.readers.base import Layout, Listing, head_of, mapped, split_of
-from mmnight.datasets.readers.xml_files import number, read_xml
+from mmnight.datasets.readers.xml_files import number, numbers, read_xml
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 from mmnight.limits import MOST_FRAMES, MOST_XML_MB
@@ -102,26 +102,22 @@ def _score_attribute(item: Element) -> str | None:
     return next((text for text in texts if re.fullmatch(r'0?\.\d+', text)), None)
 
 
-def _corners(item: Element) -> shapes.Corners | None:
-    angle = number(item.get('rotation'), 'rotation') if 'rotation' in item.attrib else 0
+def _corners(item: Element) -> Sequence[float] | None:
+    angle = number(text, 'rotation') if (text := item.get('rotation')) else 0
     match item.tag:
         case 'box':
-            box = _numbers(item, 'xtl', 'ytl', 'xbr', 'ybr')
+            box = numbers(item.get, ('xtl', 'ytl', 'xbr', 'ybr'))
             return shapes.around_rotated(box, angle) if angle else box
         case 'ellipse':
-            return shapes.around_ellipse(*_numbers(item, 'cx', 'cy', 'rx', 'ry'), angle)
+            x, y, radius_x, radius_y = numbers(item.get, ('cx', 'cy', 'rx', 'ry'))
+            return shapes.around_ellipse(x, y, radius_x, radius_y, angle)
         case 'mask':
-            left, top, width, height = _numbers(item, 'left', 'top', 'width', 'height')
+            left, top, width, height = numbers(item.get, ('left', 'top', 'width', 'height'))
             return left, top, left + width, top + height
         case 'polygon':
             points = (point.split(',') for point in _text(item, 'points').split(';'))
             return shapes.around_points([number(text, 'points') for text in point] for point in points)
     return None
-
-
-def _numbers(item: Element, a: str, b: str, c: str, d: str) -> shapes.Corners:
-    get = item.get
-    return number(get(a), a), number(get(b), b), number(get(c), c), number(get(d), d)
 
 
 def _text(item: Element, key: str) -> str:

@@ -27,7 +27,10 @@ class Pairing:
 
     def by_path(self, names: Sequence[str], images: Sequence[str]) -> None:
         """One path ends with the other. A name that fits several images is an error."""
-        if names and (free := self._free(images)):
+        if names and len(folders := set(map(folder_of, free := self._free(images)))) == 1:  # the usual case, at speed
+            prefix, known = f'{folders.pop()}/'.lstrip('/'), set(free)
+            self.found |= {name: prefix + name for name in names if prefix + name in known}
+        if (names := [name for name in names if name not in self.found]) and (free := self._free(images)):
             index = ImageIndex(free, lambda path: path.strip().lower().replace('\\', '/').removeprefix('./'))
             self._accept({name: free[place] for name in names if (place := index.find(name)) is not None})
 

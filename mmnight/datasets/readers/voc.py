@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 from mmnight.datasets.builder import RecordsBuilder, require_truth
 from mmnight.datasets.readers import per_image, shapes
 from mmnight.datasets.readers.base import Layout, Listing
-from mmnight.datasets.readers.xml_files import number, read_xml
+from mmnight.datasets.readers.xml_files import number, numbers, read_xml
 from mmnight.datasets.rides import IDD_CAMERAS
 from mmnight.errors import UserError
 
@@ -64,12 +64,12 @@ def _add_object(builder: RecordsBuilder, item: Element, path: str) -> None:
 
 def _corners(item: Element) -> Sequence[float] | None:
     if (box := item.find('bndbox')) is not None:
-        return [number(box.findtext(corner), corner) for corner in _CORNERS]
+        return numbers(box.findtext, _CORNERS)
     if (box := item.find('robndbox')) is not None:  # roLabelImg's, whose angle is in radians
-        x, y, width, height, angle = (number(box.findtext(key), key) for key in ('cx', 'cy', 'w', 'h', 'angle'))
+        x, y, width, height, angle = numbers(box.findtext, ('cx', 'cy', 'w', 'h', 'angle'))
         return shapes.around_rotated(
             (x - width / 2, y - height / 2, x + width / 2, y + height / 2), math.degrees(angle)
         )
     if points := item.findall('polygon/pt'):  # MIT's LabelMe, which CVAT also writes
-        return shapes.around_points([number(point.findtext(key), key) for key in 'xy'] for point in points)
+        return shapes.around_points(numbers(point.findtext, 'xy') for point in points)
     return None

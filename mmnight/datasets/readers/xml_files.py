@@ -1,5 +1,6 @@
 """Reading XML label files."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,6 +16,14 @@ def read_xml(path: str | Path, megabytes: int = MOST_TEXT_MB) -> ElementTree.Ele
         return ElementTree.fromstring(content.lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:  # the last two: an encoding that it lacks
         raise UserError(f'{path} is not complete XML: {error}.') from None
+
+
+def numbers(get: Callable[[str], str | None], tags: Sequence[str]) -> list[float]:
+    """`get` is an element's `findtext`, for its children, or its `get`, for its attributes."""
+    try:
+        return list(map(float, map(get, tags)))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return [number(get(tag), tag) for tag in tags]  # it names the one at fault
 
 
 def number(text: str | None, tag: str) -> float:

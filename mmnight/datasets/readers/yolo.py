@@ -96,8 +96,8 @@ def _refuse(message: str) -> Records:
 def _locate(home: Path, base: str, entry: str, confined: bool) -> Path | None:
     """A split's folder or list. A folder of images need not exist, if its labels do.
 
-    What the YAML file's own folder has under that path comes first, since a copied data set still names the original.
-    Then comes the path as written, and then its end, since it is often a path on another machine.
+    Labelled images under that path in the YAML file's own folder come first, since a copied data set still names the
+    original. Then comes the path as written, and then its end, since it is often a path on another machine.
     """
     parts = posixpath.normpath(entry).split('/')
     beside = [home.joinpath(*parts[start:]) for start in range(len(parts)) if parts[start] not in ('', '..')]
@@ -105,7 +105,8 @@ def _locate(home: Path, base: str, entry: str, confined: bool) -> Path | None:
     as_written = [home / Path(base.strip().replace('\\', '/')).expanduser() / entry, home / entry]
     inside = [path for path in as_written if not _relative(path, home).startswith('..')]
     own = [*inside, *([] if entry.startswith('/') else beside[:1])]
-    options = own if confined else [*own, *as_written, *specific]
+    labelled = [path for path in own if path.is_file() or _labels_of(path) != path]
+    options = own if confined else [*labelled, *as_written, *specific]
     return next((path for path in options if path.exists() or _labels_of(path).is_dir()), None)
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -53,7 +52,7 @@ def _read(root: Path, name: str, frames: Sequence[Frame], columns: Columns, othe
     unread = set(_with_unread_labels(root, bare, others)) if bare else set()
     frames = [frame for frame in frames if frame.label or frame_key(frame.image) not in unread]
     files = [columns.origin, *(file for frame in frames for file in (frame.image, frame.label) if file)]
-    records = cached(root, f'{columns.origin} {name}', files, lambda: _parse(root, frames, columns))
+    records = cached(root, f'{name} {columns}', files, lambda: _parse(root, frames, columns))
     return with_paths(records, _paths(root, frames))
 
 
@@ -72,9 +71,10 @@ def _parse(root: Path, frames: Sequence[Frame], columns: Columns) -> Records:
     """Boxes are shares of the image's size. Where that cannot be read they stay shares, and the size is 1x1."""
     builder = RecordsBuilder(FORMAT, columns.classes.values())
     for name, image, label, _ in frames:
-        width, height = UNKNOWN_SIZE
-        with suppress(DamagedImageError):
+        try:
             width, height = image_size(f'{root}/{image}') if image else UNKNOWN_SIZE
+        except DamagedImageError:
+            width, height = UNKNOWN_SIZE
         builder.add_image(name, (width, height))
         if not label:
             builder.problems['image_without_label_file'] += bool(image)
