@@ -7,7 +7,7 @@ import itertools
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -73,7 +73,9 @@ def find_frames(
     labels = {_key(file.rpartition('.')[0]): file for file in reversed(candidates)}
     for key in [key for key in labels if key not in images and not has_labels(labels[key])]:
         del labels[key]
-    labels = _under_images_keys(labels, images, image_named and (lambda file: image_named(root / file)))
+    labels = _under_images_keys(labels, images)
+    if image_named:
+        _follow_written_names(labels, images, lambda file: image_named(root / file))
     likely = [file for key, file in labels.items() if key in images or _KIND_FOLDER.search(file) or listing.is_file]
     if not any(map(has_labels, _spread(likely))):
         return None
@@ -140,9 +142,7 @@ def _key(file: str) -> str:
     return _without_kind(image_key(file))
 
 
-def _under_images_keys(
-    labels: Mapping[str, str], images: Mapping[str, Sequence[str]], image_named: Callable[[str], str] | None
-) -> dict[str, str]:
+def _under_images_keys(labels: Mapping[str, str], images: Mapping[str, Sequence[str]]) -> dict[str, str]:
     """The label files, each under the key of its image if it has one. None takes an image from another split."""
     labels = dict(labels)
     if labels.keys() <= images.keys():
@@ -159,12 +159,16 @@ def _under_images_keys(
         ]
         for key, image in pair_keys(keys, free).items():
             labels[image] = labels.pop(key)
-    for key in sorted(labels.keys() - images.keys()) if image_named else ():
-        written = image_named(labels[key]).replace('\\', '/') if image_named else ''
+    return labels
+
+
+def _follow_written_names(labels: dict[str, str], images: Collection[str], image_named: Callable[[str], str]) -> None:
+    """Move each label file that has no image to the one that it names, if that has no labels."""
+    for key in sorted(labels.keys() - images):
+        written = image_named(labels[key]).replace('\\', '/')
         image = _key(posixpath.normpath(posixpath.join(folder_of(labels[key]), written)))
         if image in images and image not in labels:
             labels[image] = labels.pop(key)
-    return labels
 
 
 def _lists(listing: Listing, labels: Mapping[str, str], images: Mapping[str, object]) -> tuple[str, dict[str, str]]:

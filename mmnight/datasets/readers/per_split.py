@@ -87,24 +87,24 @@ def _find_images(
     own, unsorted = images.get(split, []) if split else [], images.get(None, [])
     foreign = [file for other, files in images.items() if other not in (split, None) for file in files]
     pairing = Pairing(names, _as_written(names, home, {*own, *unsorted, *foreign}))
-    for method, pools in (
-        (pairing.by_path, [own, unsorted, foreign]),
-        (pairing.by_spelling, [own, unsorted, foreign]),
-        (pairing.by_base_name, [own, unsorted]),
-    ):
-        for pool in pools:
-            if not pool or not (lost := pairing.lost()):
-                continue
-            settled = pairing.found and set(pool).isdisjoint(pairing.found.values())
-            if pool is not own and split and (settled or pool is foreign or method == pairing.by_base_name):
-                elsewhere = set() if settled else labelled_elsewhere()
-                lost = [
-                    name
-                    for name in lost
-                    if (pool is foreign and split_of(name) not in (split, None))
-                    or not (settled or frame_key(name) in elsewhere)
-                ]
-            method(lost, pool)
+
+    def may_be_in(pool: Sequence[str], any_folder: bool = False) -> list[str]:
+        """The lost names that may be looked for in a pool."""
+        if not pool or not (lost := pairing.lost()):
+            return []
+        if pool is own or split is None:
+            return lost
+        pointing = {name for name in lost if pool is foreign and split_of(name) not in (split, None)}
+        if pairing.found and set(pool).isdisjoint(pairing.found.values()):
+            return [name for name in lost if name in pointing]
+        taken = labelled_elsewhere() if pool is foreign or any_folder else set()
+        return [name for name in lost if name in pointing or frame_key(name) not in taken]
+
+    for method in (pairing.by_path, pairing.by_spelling):
+        for pool in (own, unsorted, foreign):
+            method(may_be_in(pool), pool)
+    for pool in (own, unsorted):
+        pairing.by_base_name(may_be_in(pool, any_folder=True), pool)
     return pairing.found
 
 

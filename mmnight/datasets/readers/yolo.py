@@ -82,7 +82,7 @@ def _columns(settings: Any, path: Path, origin: str) -> Columns:
 
 
 def _entries(settings: Mapping[str, Any], keys: Sequence[str], path: Path) -> list[str]:
-    entry: object = next((settings[key] for key in keys if settings.get(key) not in (None, '', 'null', '~')), [])
+    entry: Any = next((settings[key] for key in keys if settings.get(key) not in (None, '', 'null', '~')), [])
     entries = entry if isinstance(entry, list) else [entry]
     if not all(isinstance(text, str) for text in entries):
         raise UserError(f"The '{keys[0]}' in {path} must be a path, or a list of paths.")
