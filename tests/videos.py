@@ -18,12 +18,12 @@ def picture(number, size=(96, 64)):
 def encode(path, count=0, *, fps=10, times=None, gop=10, size=(96, 64), codec='libx264', start=0, **extras):
     """`count` frames at `fps`, or frames at these `times`, with the clock at `start`.
 
-    Extras are the encoder's `options`, the container's `metadata`, its `rotation`, and the seconds of its `sound`.
+    Extras are the encoder's `options`, the muxer's `muxing` and `metadata`, a `rotation`, and seconds of `sound`.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     tick = 1 / Fraction(fps) if times is None else MILLISECOND
     stamps = range(count) if times is None else [round(time / tick) for time in times]
-    muxing = dict(movflags='faststart') if path.suffix == '.mp4' else {}
+    muxing = dict(movflags='faststart') if path.suffix == '.mp4' else extras.get('muxing', {})
     with av.open(path, 'w', dict(lrv='mp4').get(path.suffix[1:]), container_options=muxing) as container:
         container.metadata.update(extras.get('metadata', {}))
         sound = container.add_stream('aac', 8000, layout='mono') if 'sound' in extras else None

@@ -32,8 +32,10 @@ def read_image(path: str) -> Pixels:
         content = Path(path).read_bytes()
         whole = not is_jpeg(content) or check_once(path, lambda: is_whole_jpeg(content))
     except OSError:
-        whole = False
-    if not whole or (image := _decode(content)) is None:
+        raise DamagedImageError.at(path) from None
+    if not whole:
+        raise DamagedImageError(f'{path} cannot be read as an image: its data is damaged. Copy it again, or remove it.')
+    if (image := _decode(content)) is None:
         raise DamagedImageError.at(path)
     return _three_channels(image) if image.dtype == np.uint8 else stretch_to_8_bits(image)
 

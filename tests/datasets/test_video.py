@@ -90,6 +90,11 @@ def test_joined_pieces_follow_one_another(tmp_path, suffix, how, starts):
     assert (len(clip.frames) + clip.duplicates, clip.broken) == (3, False)
 
 
+def test_a_joined_piece_on_another_track_is_not_lost_in_silence(tmp_path):
+    pieces = [encode(tmp_path / f'{pid}.ts', 20, muxing=dict(mpegts_start_pid=pid)) for pid in ('256', '300')]
+    assert read(Video.open(join(tmp_path / 'a.ts', *pieces)).frames())[1].startswith('breaks off')
+
+
 def test_a_clip_that_was_trimmed_without_encoding_is_healthy(tmp_path):
     whole = encode(tmp_path / 'whole.mp4', 40, gop=100)
     with av.open(whole) as source, av.open(tmp_path / 'trimmed.mp4', 'w') as trimmed:
@@ -153,10 +158,10 @@ def test_a_file_that_breaks_off_is_named_and_gives_what_it_has(tmp_path, name, d
     assert read(video.sampled(1))[1].startswith('breaks off')
 
 
-@pytest.mark.parametrize('name', ['a.mp4', 'a.mkv', 'a.ts'])
-def test_a_varying_rate_is_sampled_by_time_and_a_pause_is_no_damage(tmp_path, name):
+@pytest.mark.parametrize(('name', 'muxing'), [('a.mp4', {}), ('a.mkv', {}), ('a.ts', {}), ('a.ts', dict(muxrate='1M'))])
+def test_a_varying_rate_is_sampled_by_time_and_a_pause_is_no_damage(tmp_path, name, muxing):
     times = [n / 20 for n in range(40)] + [2 + n / 2 for n in range(4)] + [8 + n / 10 for n in range(11)]
-    video = Video.open(encode(tmp_path / name, times=times, gop=100))
+    video = Video.open(encode(tmp_path / name, times=times, gop=100, muxing=muxing))
     assert stamps(video.frames()) == list(enumerate(times))
     assert stamps(video.sampled(1)) == [(0, 0), (20, 1), (40, 2), (42, 3), (44, 8), (54, 9)]
 

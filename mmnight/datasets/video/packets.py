@@ -27,6 +27,7 @@ class PacketTable:
         self._end = 0.0  # of any track, in seconds, since the sound may outlast the picture
         self._position, self._carried = 0, 0  # where the latest video packet began, and all packets' bytes since
         self._reached = 0.0  # about where in the file the last packet of any track ends
+        self._video_starts: dict[int, int] = {}  # where in the file each video track begins
         with open_stream(path) as (container, stream):
             self.format = container.format.name.split(',')[0]
             self.running_clock = has_running_clock(container)
@@ -37,13 +38,18 @@ class PacketTable:
             self.interlaced = stream.cctx.field_order in _INTERLACED
             self.rows = np.fromiter(self._read(container, stream), _ROW)
             self.cut_short = self._ended_early(container, stream)
+        stray = self.rows['after_stray_bytes']
+        stray &= stray.sum() <= max(3, len(stray) / 10)  # or else the stream is padded to a constant bit rate
 
     def _read(self, container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[float, ...]]:
+        videos = {track.index for track in container.streams.video}
         for packet in read_packets(container):
             tick = float(packet.time_base or 0)
             pts, dts = (np.nan if stamp is None else stamp * tick for stamp in (packet.pts, packet.dts))
             duration = (packet.duration or 0) * tick
             self._end = max(self._end, pts + duration, dts + duration)
+            if packet.stream_index in videos:
+                self._video_starts.setdefault(packet.stream_index, packet.pos or 0)
             if packet.stream_index == stream.index:
                 previous, self._position = self._position, packet.pos or self._position
                 # A demuxer skips what it cannot parse. An MP4's follows an index, and may skip anything.
@@ -69,7 +75,8 @@ class PacketTable:
             case 'mpegts':  # it states no length, but is made of blocks of one size
                 size = container.size or 0
                 partial = all((size - self._position) % block for block in _TS_PACKET_SIZES)
-                return partial or size - self._reached > _TS_PADDING
+                goes_on_in_another_track = max(self._video_starts.values(), default=0) > self._position
+                return partial or goes_on_in_another_track or size - self._reached > _TS_PADDING
             case 'avi':  # FFmpeg scales its duration to what is left of the file
                 return latest_end < stream.frames * float(stream.time_base)
             case _:
