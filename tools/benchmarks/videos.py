@@ -11,12 +11,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import av
 import numpy as np
 from stock import shared_start
-from timing import Bench
+from timing import Bench, apart
 
 from mmnight import apis
 from mmnight.datasets.files import is_image, walk
@@ -134,8 +135,8 @@ def main() -> None:
             time_sampling(frames, commands, args.seconds, folder)
         if args.frames:
             video = write_video(folder / 'detect.mp4', panning(frames), FPS, args.frames)
-            checkpoint = args.checkpoint or shared_start(Bench(str(args.source), folder), 'day_only_bdd', {})[1]
-            time_detect(checkpoint, video, folder)
+            random_weights = partial(shared_start, Bench(str(args.source), folder), 'day_only_bdd', {})
+            time_detect(args.checkpoint or apart(random_weights)[1], video, folder)
 
 
 if __name__ == '__main__':
