@@ -9,7 +9,7 @@ from mmnight.apis.head_classes import heads_of
 from mmnight.apis.inheriting import inheriting
 from mmnight.apis.start import Start
 from mmnight.config.length import with_iters
-from mmnight.config.merging import Dict
+from mmnight.config.merging import Dict, nested_dicts
 from mmnight.config.recipe import Recipe
 from mmnight.engine.config_checks import build_detector
 from mmnight.engine.inputs import training_inputs
@@ -24,6 +24,10 @@ def resolve(recipe: Recipe, start: Start | None, training: bool) -> tuple[Dict, 
     """The checked config, and its detector with random weights."""
     if start is None and recipe.flags.model:
         raise UserError('--model needs the weights that were trained with it. Give them with --from CHECKPOINT.')
+    if start is not None and recipe.flags.model:
+        start = start.with_outputs(
+            next(part['num_classes'] for part in nested_dicts(recipe.values['model']) if 'num_classes' in part)
+        )
     if start is not None and (order := recipe.values.get('class_order')):
         start = start.with_classes(order)
     recipe = inheriting(recipe, start, training)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from mmdet.datasets import CocoDataset
 from torch import Tensor
 
 from mmnight.config.merging import Dict
@@ -63,6 +64,12 @@ class Start:
             return {}
         name = (own_domains(self.config['model']) or list(self.scored))[0]
         return {key: value for key, value in self.scored.get(name, dict(name=name)).items() if key != 'split'}
+
+    def with_outputs(self, count: int) -> 'Start':
+        """MMDetection saves COCO's 80 names with any head whose data set named none. Those name nothing."""
+        if self.config is None and count < len(self.classes) and self.classes == CocoDataset.METAINFO['classes']:
+            return replace(self, meta={})
+        return self
 
     def with_classes(self, order: Sequence[str]) -> 'Start':
         if len(set(order)) < len(order) or len(order) != len(self.classes or order):

@@ -11,11 +11,13 @@ from mmengine.runner.checkpoint import get_external_models, get_torchvision_mode
 from torch import nn
 
 from mmnight.errors import UserError
+from mmnight.models.encoder import normalised
 from mmnight.models.weights import load_weights, read_checkpoint
 from mmnight.storage import cache_dir, digest
 
 _HUB_NAME = re.compile(r'[\w-]+/[\w.-]+')
 _FILE_SUFFIXES = ('.pth', '.pt', '.bin', '.safetensors')
+_MOST_VARIANCE_RATIO = 100
 _ZOOS = {'open-mmlab': get_external_models, 'torchvision': get_torchvision_models}
 
 
@@ -46,6 +48,25 @@ def load_pretrained(detector: nn.Module, pretrained: Mapping[str, Any]) -> None:
     for layer in pretrained.get('new', ()):
         weights |= module.get_submodule(layer).state_dict(prefix=f'{layer}.')
     load_weights(module, weights, name, spare=True)
+    if Path(name).expanduser().is_file():  # the conventions of a zoo's weights follow from their name
+        _require_known_scale(detector, name)
+
+
+@torch.no_grad()
+def _require_known_scale(detector: Any, name: str) -> None:
+    """A ResNet's first norm remembers the variance of its input. Caffe's pixels and torchvision's differ 3,300-fold."""
+    conv, norm = (getattr(detector.backbone, layer, None) for layer in ('conv1', 'bn1'))
+    if conv is None or not isinstance(norm, nn.BatchNorm2d) or norm.running_var is None or norm.running_var.std() == 0:
+        return
+    blocks = torch.randint(256, (1, 3, 16, 16), generator=torch.Generator().manual_seed(0))
+    pixels = nn.functional.interpolate(blocks.float(), scale_factor=8)
+    seen = conv(normalised(detector.data_preprocessor, pixels)).var(dim=(0, 2, 3))
+    if not 1 / _MOST_VARIANCE_RATIO < seen.mean() / norm.running_var.mean() < _MOST_VARIANCE_RATIO:
+        raise UserError(
+            f"{name} was trained on pixels of another scale than this config's. Set model.data_preprocessor's mean, std "
+            "and bgr_to_rgb, and model.backbone.style, as they were; or give torchvision's weights by name, such as "
+            'timm/resnet50.tv_in1k.'
+        )
 
 
 def fetch(name: str) -> Path:

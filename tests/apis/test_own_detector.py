@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from mmdet.apis import inference_detector, init_detector
+from mmdet.datasets import CocoDataset
 from mmengine.config import Config
 from pycocotools.coco import COCO
 
@@ -19,6 +20,7 @@ from mmnight.config.flags import Flags
 from mmnight.config.recipe import Recipe
 from mmnight.errors import UserError
 from mmnight.evaluation import metric
+from mmnight.models.weights import read_checkpoint
 from tests import formats, teams
 from tests.support import changed, pycocotools_scores, weights, write_json
 
@@ -140,6 +142,20 @@ def test_the_checkpoints_classes_win_and_none_is_forgotten_unasked(team, tmp_pat
         apis.train('night', dry_run=True, cfg_options=mapped, **fewer)
     apis.train('night', dry_run=True, cfg_options=mapped | dict(forget=['lorry', 'road sign']), **fewer)
     assert 'The labels have no lorry, Road Sign' in caplog.text
+
+
+def test_a_small_head_saved_with_cocos_80_names_has_the_classes_of_the_labels(team, tmp_path):
+    flags = team.flags('rtmdet')
+    checkpoint = dict(state_dict=read_checkpoint(flags['from_checkpoint'])['state_dict'])
+    torch.save(
+        dict(checkpoint, meta=dict(dataset_meta=dict(classes=CocoDataset.METAINFO['classes']))), tmp_path / 'a.pth'
+    )
+    del flags['from_checkpoint']
+    for options in ({}, dict(class_order=teams.CLASSES)):
+        scores = apis.test(
+            'night', tmp_path / 'a.pth', cfg_options=options, work_dir=tmp_path / str(len(options)), **flags
+        )
+        assert scores.metrics['day'] == json.loads((team.adapted('rtmdet') / 'start/metrics.json').read_text())['day']
 
 
 def test_permuted_names_stop_the_run_and_the_printed_option_mends_them(team, tmp_path, monkeypatch):

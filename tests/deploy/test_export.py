@@ -1,4 +1,5 @@
 import json
+import sys
 
 import mmcv
 import numpy as np
@@ -117,3 +118,9 @@ def test_an_earlier_file_is_kept(burn_in, tmp_path):
 def test_a_frame_that_a_fixed_shape_would_refuse_cannot_pass_the_check(burn_in, scenes, tmp_path):
     with pytest.raises(UserError, match='is 224x128, which a file of --shape 128x224 would refuse'):
         apis.export(burn_in / 'model.pth', tmp_path / 'a.onnx', shape=(128, 224), check_on=[min(scenes.rglob('*.jpg'))])
+
+
+def test_without_onnx_runtime_it_says_what_to_do(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, 'onnxruntime', None)
+    with pytest.raises(UserError, match=r'ONNX Runtime, which is not installed.*Python 3\.14'):
+        apis.export('model.pth', tmp_path / 'model.onnx')

@@ -3,9 +3,12 @@ import http.server
 import os
 import threading
 
+import numpy as np
 import pytest
 import torch
+from mmdet.models import DetDataPreprocessor, ResNet
 
+from mmnight.datasets.scenes import draw_scene
 from mmnight.errors import UserError
 from mmnight.models import pretrained
 from mmnight.models.weights import load_weights, read_checkpoint
@@ -91,3 +94,22 @@ def test_a_hub_name_loads_into_mmdetections_resnet():
     backbone = ResNet(18)
     pretrained.load_pretrained(backbone, dict(checkpoint='timm/resnet18.tv_in1k', module=''))
     assert not torch.equal(backbone.bn1.running_var, torch.ones(64))
+
+
+@pytest.mark.parametrize(('trained_with', 'given'), [(58, 1), (1, 58)])
+def test_a_backbone_file_is_refused_under_another_scale_of_pixels(tmp_path, trained_with, given):
+    def detector(std):
+        parts = torch.nn.Module()
+        parts.backbone = ResNet(18, base_channels=8, norm_eval=False)
+        parts.data_preprocessor = DetDataPreprocessor(mean=[110] * 3, std=[std] * 3)
+        return parts
+
+    trained = detector(trained_with)
+    trained.backbone.bn1.momentum = 1
+    image = torch.from_numpy(draw_scene(np.random.default_rng(0), False, 224, 128)[0]).permute(2, 0, 1)
+    trained.backbone(trained.data_preprocessor(dict(inputs=[image]))['inputs'])
+    torch.save(trained.backbone.state_dict(), tmp_path / 'resnet.pth')
+    entry = dict(checkpoint=str(tmp_path / 'resnet.pth'), module='backbone')
+    pretrained.load_pretrained(detector(trained_with), entry)
+    with pytest.raises(UserError, match='pixels of another scale'):
+        pretrained.load_pretrained(detector(given), entry)
