@@ -63,9 +63,9 @@ def _require_known_scale(detector: Any, name: str) -> None:
     seen = conv(normalised(detector.data_preprocessor, pixels)).var(dim=(0, 2, 3))
     if not 1 / _MOST_VARIANCE_RATIO < seen.mean() / norm.running_var.mean() < _MOST_VARIANCE_RATIO:
         raise UserError(
-            f"{name} was trained on pixels of another scale than this config's. Set model.data_preprocessor's mean, std "
-            "and bgr_to_rgb, and model.backbone.style, as they were; or give torchvision's weights by name, such as "
-            'timm/resnet50.tv_in1k.'
+            f"{name} was trained on pixels of another scale than this config's. Set model.backbone.style, and the "
+            "mean, std and bgr_to_rgb of model.data_preprocessor, as they were. Or give torchvision's weights by "
+            'name, such as timm/resnet50.tv_in1k.'
         )
 
 
