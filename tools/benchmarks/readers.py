@@ -8,9 +8,10 @@ import gc
 import importlib.util
 import json
 import os
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -159,6 +160,19 @@ def time_peer(clock: Callable[[], float], root: Path, peer: str) -> float:
     return timed(clock, partial(read, **{name: as_given(root / path) for name, path in paths.items()}))
 
 
+def row(
+    clock: Callable[[], float], roots: Sequence[Path], counts: Sequence[int], peers: Sequence[str]
+) -> list[str | None]:
+    """Only the peer that is fastest on the small set reads the large one."""
+    small, large = (apart(partial(time_ours, clock, root, count)) for root, count in zip(roots, counts, strict=True))
+    ours = [roots[0].name, f'{small:.2f}', f'{large:.2f}', f'{large / small:.1f}x']
+    if not peers:
+        return [*ours, None, None, None]
+    best = min(peers, key=lambda peer: apart(partial(time_peer, clock, roots[0], peer)))
+    theirs = apart(partial(time_peer, clock, roots[1], best))
+    return [*ours, best, f'{theirs:.2f}', f'{theirs / large:.1f}x']
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--frames', type=int, default=40_000)
@@ -171,15 +185,13 @@ def main() -> None:
         os.environ['MMNIGHT_CACHE'] = f'{folder}/cache'
         frames = {count: draw(Path(folder, str(count), 'images'), count) for count in counts}
         for writer in (writer for writer in WRITERS if writer.__name__ in (args.only or [writer.__name__])):
-            name, ours = writer.__name__, []
-            for count in counts:
-                write(root := Path(folder, str(count), name), writer(frames[count]))
-                ours.append(apart(partial(time_ours, clock, root, count)))
-            theirs = [apart(partial(time_peer, clock, root, p)) if name in PEERS[p][1] else None for p in peers]
-            best = min(filter(None, theirs), default=None)
-            seconds = [value and f'{value:.2f}' for value in (*ours, *theirs)]
-            rows.append([name, *seconds, f'{ours[1] / ours[0]:.1f}x', best and f'{best / ours[1]:.1f}x'])
-    print_table(['seconds', *(f'{count:,}' for count in counts), *peers, 'growth', 'speed-up'], rows)
+            roots = [Path(folder, str(count), writer.__name__) for count in counts]
+            for root, count in zip(roots, counts, strict=True):
+                write(root, writer(frames[count]))
+            rows.append(row(clock, roots, counts, [peer for peer in peers if writer.__name__ in PEERS[peer][1]]))
+            print(*filter(None, rows[-1]), file=sys.stderr)
+        header = ['seconds', *(f'{count:,}' for count in counts), 'growth', 'best peer', 'its time', 'speed-up']
+        print_table(header, rows)  # before the files are removed, which takes a while
 
 
 if __name__ == '__main__':
