@@ -8,8 +8,6 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import pairwise
 
-from scipy.cluster.hierarchy import DisjointSet
-
 _LONGEST_PAUSE = 600  # seconds between two files of one drive
 _LOOP_SECONDS = (60, 120, 180, 300, 600)  # the lengths at which dashcams start a new file
 _LOOP_SLACK = 2
@@ -55,14 +53,18 @@ class Recording:
 
 def drives_of(recordings: Sequence[Recording]) -> list[list[int]]:
     """The places of each drive's recordings, earliest first. In doubt they are joined, since that cannot leak."""
-    drives = DisjointSet(range(len(recordings)))
-    for first, second in (*_close_in_time(recordings), *_named_alike(recordings)):
-        drives.merge(first, second)
+    drive_of = [[place] for place in range(len(recordings))]
+    for pair in (*_close_in_time(recordings), *_named_alike(recordings)):
+        smaller, larger = sorted((drive_of[place] for place in pair), key=len)
+        if smaller is not larger:
+            larger += smaller
+            for place in smaller:
+                drive_of[place] = larger
 
     def order(place: int) -> tuple[float, str]:
         return recordings[place].start or 0, natural_key(recordings[place].segment)
 
-    return [sorted(sorted(drive), key=order) for drive in drives.subsets()]
+    return [sorted(sorted(drive), key=order) for place, drive in enumerate(drive_of) if drive[0] == place]
 
 
 def natural_key(name: str) -> str:
