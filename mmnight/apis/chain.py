@@ -204,7 +204,8 @@ def _checked(stage: _Stage) -> Run:
         training_checks.require_one_scale(config)
         if stage.start is not None:
             _require_classes_kept(stage, stage.start)
-    lines = [*map(data_checks.describe, inputs), *data_checks.describe_synthesis(config)]
+    lines = [*map(data_checks.describe, inputs), *data_checks.describe_unused(inputs)]
+    lines += data_checks.describe_synthesis(config)
     return Run(
         stage.folder, config, stage.identity, [*lines, *data_checks.describe_drives(stage.training, stage.scored)]
     )

@@ -9,6 +9,7 @@ from mmdet.datasets import CocoDataset
 from torch import Tensor
 
 from mmnight.config.merging import Dict
+from mmnight.datasets.names import class_tuple
 from mmnight.engine.checkpoints import open_checkpoint
 from mmnight.errors import UserError
 from mmnight.models.building import own_domains
@@ -39,7 +40,7 @@ class Start:
         stock = self.meta.get('dataset_meta') or {}
         named = stock.get('classes') or stock.get('CLASSES') or self.meta.get('CLASSES')
         named = named or (self.meta['classes'] if self.config else None)
-        return (named,) if isinstance(named, str) else tuple(named or ())  # `classes=('uav')` lacks its comma
+        return class_tuple(named or ())
 
     @property
     def scored(self) -> dict[str, Dict]:

@@ -103,6 +103,6 @@ def _checked_config(recipe: Recipe, checkpoint: str | Path, out: str | Path | No
     scored = scored_inputs(plain)
     data_checks.require_scores(scored)
     data_checks.require_labels_fit_images(scored)
-    for item in scored:
-        log.info('%s', data_checks.describe(item))
+    for line in (*map(data_checks.describe, scored), *data_checks.describe_unused(scored)):
+        log.info('%s', line)
     return plain

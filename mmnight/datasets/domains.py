@@ -67,7 +67,7 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise UserError(f"The domain '{spec.get('name', '')}' is not valid: {error}.{hint}") from None
 
     def exists(self) -> bool:
-        return split_format(self._path())[1].exists()
+        return split_format(self.location)[1].exists()
 
     def whole(self) -> 'Domain':
         """All the frames of a domain that has no labels, with none held out."""
@@ -127,6 +127,10 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             require_known(class_map, list(dict.fromkeys(records.classes + other.classes)), self.path)
         return tuple(members(class_map))
 
+    def unused_files(self) -> dict[str, int]:
+        """How many files under its path are left out harmlessly, by reason."""
+        return self._open().unused
+
     def origin_of(self, name: str, path: str) -> str:
         """How a message names a frame: by its file or, if it was sampled, by its video and its time there."""
         footage = self._open().footage
@@ -157,10 +161,10 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 'Give the folder that holds the frames and their corrected COCO file, named val.json.'
             )
         if dataset.footage and not dataset.footage.frames():
-            return f'No frame could be read from the videos in {self._path()}.'
+            return f'No frame could be read from the videos in {self.location}.'
         if whole is None or whole.release is None:
-            return f"{self._path()} has no labels for a {self.split} split (it was read as '{dataset.format}')."
-        where = f"{self._path()} has no {self.name or 'usable'} images in its '{self.split}' split"
+            return f"{self.location} has no labels for a {self.split} split (it was read as '{dataset.format}')."
+        where = f"{self.location} has no {self.name or 'usable'} images in its '{self.split}' split"
         if wanted := len(self.records()):
             return f'{where}: {wanted} have labels, but none of their image files is under that folder.'
         if dataset.format == voc.IDD_FORMAT:
@@ -172,13 +176,15 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def _open(self) -> DataSet:
         sampling = self.whole().sampling if self.val else self.sampling  # `val` says what is held out
-        return open_dataset(self._path(), None if self.bdd.release is None else str(self.bdd.release), sampling)
+        return open_dataset(self.location, None if self.bdd.release is None else str(self.bdd.release), sampling)
 
-    def _path(self) -> str:
+    @property
+    def location(self) -> str:
+        """The path of this split's data set."""
         return (self.split == 'val' and self.val) or self.path
 
     def _is_indistinct(self, dataset: DataSet) -> bool:
-        return self.within_source and self._path() == self.path and dataset.format != bdd.FORMAT
+        return self.within_source and self.location == self.path and dataset.format != bdd.FORMAT
 
     def _at_time_of_day(self, records: Records) -> np.ndarray:
         if (name := self.bdd.timeofday) is None:

@@ -10,7 +10,7 @@ import numpy as np
 from mmnight.datasets.builder import with_paths
 from mmnight.datasets.domains import Domain
 from mmnight.datasets.files import is_image, walk
-from mmnight.datasets.names import ImageIndex
+from mmnight.datasets.names import ImageIndex, class_tuple
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
 
@@ -31,7 +31,7 @@ def load_frames(domain: Domain, metainfo: Mapping[str, Any]) -> tuple[Records, n
 
 def classes_of(domain: str, metainfo: Mapping[str, Any]) -> tuple[str, ...]:
     """A domain with a head of its own is listed under `domain_classes`. The others share `classes`."""
-    return tuple(metainfo.get('domain_classes', {}).get(domain, metainfo['classes']))
+    return class_tuple(metainfo.get('domain_classes', {}).get(domain, metainfo['classes']))
 
 
 def find_stand_ins(paths: Sequence[str], folder: str | Path) -> np.ndarray:

@@ -11,7 +11,7 @@ from mmdet.structures.bbox import get_box_tensor
 from mmengine.registry import TRANSFORMS
 
 from mmnight.datasets.images import Pixels
-from mmnight.datasets.names import class_key
+from mmnight.datasets.names import class_key, class_tuple
 from mmnight.datasets.transforms import raw_pixels
 from mmnight.errors import UserError, suggestion
 from mmnight.methods.night import nightfall
@@ -81,9 +81,9 @@ class NightSynthesis(BaseTransform):
     ) -> None:
         if not 0 <= prob <= 1:
             raise UserError(f'prob must be from 0 to 1, not {prob}.')
-        self.classes, self.prob = list(classes), prob
+        self.classes, self.prob = class_tuple(classes), prob
         self.domains, self.always = domains, always
-        self.shining = shining_classes(classes, dict(vehicles=vehicles, signals=signals, signs=signs))
+        self.shining = shining_classes(self.classes, dict(vehicles=vehicles, signals=signals, signs=signs))
 
     @cache_randomness
     def _draw(self) -> int | None:

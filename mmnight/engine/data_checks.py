@@ -37,6 +37,13 @@ def describe(item: Input) -> str:
     return f'{item.purpose}: {counts}{_notes(frames.problems | summary["problems"], dropped)}'
 
 
+def describe_unused(inputs: Sequence[Input]) -> Iterator[str]:
+    """A line for each path that holds files that no split has a use for."""
+    for path, domain in {item.domain.location: item.domain for item in inputs}.items():
+        if unused := domain.unused_files():
+            yield f'{path} has unused files{_notes(unused)}'
+
+
 def _notes(problems: Mapping[str, int], dropped: Mapping[str, int] | None = None) -> str:
     notes = [f'{kind.replace("_", " ")}: {count}' for kind, count in problems.items() if count]
     notes += [f"dropped class '{name}': {count}" for name, count in (dropped or {}).items()]

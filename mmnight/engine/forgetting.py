@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mmnight.config.merging import Dict
-from mmnight.datasets.names import class_key, match_classes
+from mmnight.datasets.names import class_key, class_tuple, match_classes
 from mmnight.engine.history import History, classes_without_boxes, head_of
 from mmnight.engine.inputs import Input
 from mmnight.errors import UserError
@@ -29,8 +29,7 @@ def require_nothing_forgotten(
         heads: The classes of each head of the starting `weights`.
         doubtful: Classes that those may never have learnt. If the labels list one and never use it, it is only named.
     """
-    given = config.get('forget') or ()
-    allowed = set(map(class_key, [given] if isinstance(given, str) else given))
+    allowed = set(map(class_key, class_tuple(config.get('forget') or ())))
     for head, lacking in classes_without_boxes(config, training).items():
         own = next(item for item in training if head_of(config, item.domain.name) == head)
         at_risk = [

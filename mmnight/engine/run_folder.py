@@ -17,7 +17,7 @@ from mmnight.engine.identity import differences, is_longer
 from mmnight.errors import UserError
 from mmnight.storage import remove_partial_files, write_bytes, write_json
 
-_RESULTS = ('metrics.json', 'model.pth', 'predictions')
+_RESULTS = ('metrics.json', 'model.pth', 'predictions', 'fingerprints')
 
 
 class BusyError(UserError):

@@ -13,7 +13,8 @@ from mmengine.dataset import Compose
 from mmengine.registry import DefaultScope
 
 from mmnight.config.merging import Dict, nested_dicts
-from mmnight.datasets.sampler import PositionSampler
+from mmnight.datasets.images import DamagedImageError
+from mmnight.datasets.sampler import PositionSampler, seeded
 from mmnight.engine.config_checks import build_hook
 from mmnight.engine.hooks.stateful import StatefulHook
 from mmnight.engine.inputs import Input
@@ -47,14 +48,18 @@ def require_one_scale(config: Dict) -> None:
     ratios = []
     for draw in itertools.islice(PositionSampler(dataset, seed=0), _SAMPLES_TRIED):
         try:
-            trained = dataset[draw]
-            scored = scoring(dataset.get_data_info(draw.sample))
-        except UserError:  # a damaged image is named when the run meets it
+            with seeded(draw.seed):
+                trained, scored = (steps(dataset.get_data_info(draw.sample)) for steps in (dataset.pipeline, scoring))
+        except DamagedImageError:  # the run skips it too
             continue
+        except UserError:
+            raise
         except Exception as error:  # a transform can fail in any way
             raise UserError(
                 f"The config's pipeline fails on a training frame. {type(error).__name__}: {error}"
             ) from None
+        if trained is None:
+            raise UserError('A step of the training pipeline rejects frames. Use transforms that keep every sample.')
         ratios.append(_scales(trained) / _scales(scored))
     # A crop changes the size and not the scale, and a second Resize hides the first one's scale.
     sizes = [median(column) for column in zip(*ratios, strict=True)]

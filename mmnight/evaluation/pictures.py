@@ -1,19 +1,24 @@
 """Tying a run's detections to the pictures that they were found in, since a file can change under its name."""
 
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from mmnight.datasets.copies import find_copies, same_pictures
-from mmnight.datasets.fingerprints import Fingerprints, fingerprints_of
+from mmnight.datasets.fingerprints import SIZE, Fingerprints, fingerprints_of
+from mmnight.datasets.readers.base import read_json
 from mmnight.datasets.records import Records
 from mmnight.errors import UserError
-from mmnight.storage import atomic_file
+from mmnight.storage import write_json
+
+_Hex = Annotated[str, Meta(pattern=f'^[0-9a-f]{{{2 * SIZE}}}$')]
 
 
 def save_pictures(folder: Path, domain: str, frames: Records) -> None:
-    with atomic_file(_file(folder, domain)) as file:
-        np.savez(file, names=frames.names, fingerprints=fingerprints_of(frames.paths.tolist()))
+    prints = (row.tobytes().hex() for row in fingerprints_of(frames.paths.tolist()))
+    write_json(_file(folder, domain), dict(zip(frames.names.tolist(), prints, strict=True)))
 
 
 def require_same_pictures(folder: Path, domain: str, frames: Records) -> None:
@@ -40,11 +45,12 @@ def find_pictures(folder: Path, domain: str, images: Records, frames: Records) -
 
 def _stored(folder: Path, domain: str) -> tuple[np.ndarray, Fingerprints]:
     """Names and fingerprints. A run of 0.5.0 kept none."""
-    if not _file(folder, domain).is_file():
-        return np.array([], str), fingerprints_of([])
-    with np.load(_file(folder, domain)) as stored:
-        return stored['names'], stored['fingerprints']
+    file = _file(folder, domain)
+    stored = read_json(file, dict[str, _Hex], 'fingerprints') if file.is_file() else {}
+    return np.array(list(stored), str), np.frombuffer(bytes.fromhex(''.join(stored.values())), np.uint8).reshape(
+        -1, SIZE
+    )
 
 
 def _file(folder: Path, domain: str) -> Path:
-    return folder / 'predictions' / f'{domain}.pictures.npz'
+    return folder / 'fingerprints' / f'{domain}.json'

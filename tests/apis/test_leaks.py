@@ -178,3 +178,20 @@ def test_a_finished_run_does_not_give_scores_that_are_out_of_date(burn_in, scene
         apis.train('day_only_bdd', source=edited, **flags)
     with pytest.raises(UserError, match='out of date: its test_cfg'):
         apis.train('day_only_bdd', source=scenes, cfg_options={'model.test_cfg.score_thr': 0.5}, **flags)
+
+
+def test_inspect_counts_copies_of_validation_frames(scenes, tmp_path):
+    root = shutil.copytree(scenes, tmp_path / 'data')
+    assert 'also_in_val' not in apis.inspect(root)['splits']['train']['problems']
+    scored, trained = (sorted(root.glob(f'images/100k/{split}/*')) for split in ('val', 'train'))
+    shutil.copy(scored[0], trained[0])
+    save_again(scored[-1], trained[1], (112, 64))
+    report = apis.inspect(root)
+    assert report['splits']['train']['problems']['also_in_val'] == 2
+    assert report['examples']['also_in_val'] == [path.name for path in trained[:2]]
+
+
+def test_the_log_counts_unused_files(scenes, tmp_path, caplog):
+    formats.write_text((root := shutil.copytree(scenes, tmp_path / 'data')) / 'licence.pdf', '')
+    apis.train('day_only_bdd', source=root, dry_run=True, **SMOKE)
+    assert f'{root} has unused files (' in caplog.text

@@ -13,6 +13,7 @@ from mmnight.datasets.readers.unlabelled import Sampling
 from mmnight.datasets.variety import varied
 from mmnight.errors import UserError
 from tests.teams import nights, write_video
+from tests.videos import encode
 
 
 @pytest.fixture(autouse=True)
@@ -71,10 +72,7 @@ def test_the_frames_and_the_cache_are_bounded(videos, tmp_path, monkeypatch):
 def test_inspect_names_unreadable_clips_and_keeps_the_rest(videos, tmp_path, capsys):
     (videos / 'empty.mov').touch()
     (videos / 'gone.mp4').symlink_to('nowhere')
-    writer = cv2.VideoWriter(str(cut := videos / 'cut.avi'), cv2.VideoWriter.fourcc(*'MJPG'), 0.5, (224, 128))
-    for image in nights(20, 7):
-        writer.write(image)
-    writer.release()
+    cut = encode(videos / 'cut.avi', nights(20, 7), fps=1)
     cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
     report = apis.inspect(videos)
     files = list((tmp_path / 'cache').rglob('*.jpg'))
