@@ -21,7 +21,7 @@ demo: install
 
 # These compare bit for bit, which a GPU does not promise.
 test: install
-	CUDA_VISIBLE_DEVICES= $(BIN)/pytest
+	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 test-long: install
 	CUDA_VISIBLE_DEVICES= $(BIN)/pytest -m long

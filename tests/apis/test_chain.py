@@ -146,7 +146,7 @@ def shrink(root):
         (lambda root: dict(source=root / 'absent'), 'no data set at .*absent. Give --source'),
         (lambda root: dict(source=root / 'images'), 'has no labels'),
         (lambda root: shutil.rmtree(root / 'images'), '10 have labels, but none of their image files'),
-        (lambda root: dict(targets=[root / 'images/100k/val']), 'nothing is left to train on'),
+        (lambda root: dict(targets=[root / 'images/100k/val'], target_val=root), 'nothing is left to train on'),
         (shrink, r'boxes lie off their images.*\(112x64\)'),
         (lambda root: dict(cfg_options={'contrastive.pears': 2}), "hooks cannot be built.*Did you mean 'pairs'"),
         (lambda root: dict(cfg_options={'train_cfg.max_iter': 2}), "train_cfg cannot be built.*mean 'max_iters'"),

@@ -15,7 +15,7 @@ from PIL import ExifTags, Image
 from mmnight.datasets import fingerprints, images
 from mmnight.datasets.copies import find_copies, same_pictures
 from mmnight.datasets.fingerprints import SIZE, fingerprint, fingerprints_of, thumbnails
-from mmnight.datasets.images import read_image, resize
+from mmnight.datasets.images import read_image, resize, stretch_to_8_bits
 from mmnight.datasets.scenes import draw_scene
 
 
@@ -170,7 +170,7 @@ def test_grey_deep_turned_and_tiny_files(tmp_path):
     Image.fromarray(np.rot90(frame[:, :, ::-1])).save(paths[2], exif=exif)
     cv2.imwrite(paths[3], frame[:1, :1])
     found = fingerprints_of(paths)
-    assert find_copies(found, taken([frame])).tolist() == [0, 0, 0, -1]
+    assert find_copies(found, taken([frame, stretch_to_8_bits(frame)])).tolist() == [0, 1, 0, -1]
     assert found[3].any()
 
 

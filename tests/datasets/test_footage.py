@@ -72,7 +72,7 @@ def test_the_frames_and_the_cache_are_bounded(videos, tmp_path, monkeypatch):
 def test_inspect_names_unreadable_clips_and_keeps_the_rest(videos, tmp_path, capsys):
     (videos / 'empty.mov').touch()
     (videos / 'gone.mp4').symlink_to('nowhere')
-    cut = encode(videos / 'cut.avi', nights(20, 7), fps=1)
+    cut = encode(videos / 'cut.avi', 60, fps=1, codec='mjpeg')
     cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
     report = apis.inspect(videos)
     files = list((tmp_path / 'cache').rglob('*.jpg'))
