@@ -162,6 +162,7 @@ def _identify(stage: _Stage, parent: _Stage | None, work_dir: RunFolder, is_pare
     stage.identity = stage.folder.as_recorded(identity, _names_of_starting_weights(stage))
     stage.folder.require_usable(stage.identity, resume)
     if stage.identity['training data'] != identity['training data']:
+        stage.config['frames_changed'] = True  # for a hook that remembers frames by their places
         message = "%s was begun by mmnight 0.5.0, on other frames than today's rules give. %s"
         log.warning(
             message, stage.folder.path, 'It stays as it is.' if stage.run.finished else 'It goes on with these.'

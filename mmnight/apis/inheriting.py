@@ -49,6 +49,12 @@ def _with_earlier_source(values: Dict, start: Start, flags: Flags) -> Dict:
 
 
 def _with_earlier_adapters(values: Dict, start: Start, training: bool) -> Dict:
+    idle = [name for name in list(values['targets'])[:-1] if name not in start.adapters | start.added_heads]
+    if training and values.get('adapters') and idle:
+        raise UserError(
+            f'Adapters learn one domain at a time, so {idle[0]} would not be trained on. '
+            f'Train {idle[0]} first, and give its weights to --from.'
+        )
     if not start.adapters:
         return values
     if training and not values.get('adapters'):

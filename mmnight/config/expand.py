@@ -50,11 +50,6 @@ def expand(recipe: Dict, heads: Mapping[str, Sequence[str]]) -> Dict:
         (learning,) = learners(recipe)
         config['custom_hooks'].append(dict(type='LowRankHook'))
         earlier = config['model'].get('adapters', {}).get('domains', {})  # the starting weights', whose ranks stand
-        if idle := [name for name in recipe['targets'] if name != learning and name not in {*earlier, *classes}]:
-            raise UserError(
-                f'Adapters learn one domain at a time, so {idle[0]} would not be trained on. '
-                f'Train {idle[0]} first, and give its weights to --from.'
-            )
         ranks = earlier | {learning: earlier.get(learning, recipe['adapters'])}
         config['model']['adapters'] = dict(source=recipe['source']['name'], domains=ranks, learning=learning)
     for key in ('dataloader', 'evaluator'):

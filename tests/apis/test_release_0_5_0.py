@@ -66,11 +66,19 @@ def test_a_run_on_videos_with_a_leak_goes_on_with_todays_frames_and_says_so(trai
     min(data.glob('images/100k/train/*')).write_bytes(min(data.glob('images/100k/val/*')).read_bytes() + b' ')
     for number in range(20):
         write_video(videos / f'{number}.mp4', nights(3, number), fps=0.5)
-    run = train_then('night_bdd', tmp_path / 'runs/run', f'--source={data}', f'--target={videos}')
+    run = train_then(
+        'night_bdd',
+        tmp_path / 'runs/run',
+        f'--source={data}',
+        f'--target={videos}',
+        '--cfg-options',
+        'self_training.warmup=0',
+    )
     held_out = json.loads((run / 'predictions/night.frames.json').read_text())
 
     interrupt(run)
-    apis.train('night_bdd', source=data, targets=[videos], work_dir=run, resume=True, **SMOKE)
+    options = {'self_training.warmup': 0}  # so that the checkpoint holds pseudo-labels
+    apis.train('night_bdd', source=data, targets=[videos], work_dir=run, resume=True, cfg_options=options, **SMOKE)
     assert "run was begun by mmnight 0.5.0, on other frames than today's rules give" in caplog.text
     assert len(list(tmp_path.glob('runs/*'))) == 2
     assert set() < json.loads((run / 'predictions/night.frames.json').read_text()).keys() <= held_out.keys()

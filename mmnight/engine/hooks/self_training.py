@@ -99,10 +99,13 @@ class SelfTrainingHook(StatefulHook):
         weighs = isinstance(getattr(detector_of(runner), 'bbox_head', None), StableYOLOFHead)
         self._unsure_as: Unsure = ('weights' if weighs else 'chances') if self.soft else 'regions'
         saved = dict(self.resumed_state(runner) or {})
+        if saved and 'first_iter' not in saved and runner.cfg.get('frames_changed'):
+            saved |= dict(labels={}, first_iter=max(runner.iter, self.warmup))  # 0.5.0's labels are of other frames
+        self._first_iter = saved.pop('first_iter', self.warmup)  # from which the frames are counted
         self.bank, self._blind = LabelBank(self.memory * self.frames, saved.pop('labels', {})), 0
         if saved:
             self.teacher.load_state_dict(saved)
-        self._start_loading(runner, max(0, runner.iter - self.warmup))
+        self._start_loading(runner, max(0, runner.iter - self._first_iter))
 
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
         if runner.iter < self.warmup:
@@ -127,7 +130,7 @@ class SelfTrainingHook(StatefulHook):
         self._tiles.close()
 
     def state_dict(self) -> dict[str, Any]:
-        return dict(self.teacher.state_dict(), labels=self.bank.labels)
+        return dict(self.teacher.state_dict(), labels=self.bank.labels, first_iter=self._first_iter)
 
     def tile_dataset(self) -> ViewDataset:
         targets = [domain.require_frames(labelled=False).paths for domain in style_domains(self.unlabelled)]
