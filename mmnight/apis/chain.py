@@ -135,7 +135,7 @@ def _choose_scored_frames(stage: _Stage, first: _Stage) -> None:
         if earlier.predates_fingerprints and earlier.started:
             stage.config = leaks.holding_out_only(stage.config, earlier.held_out())
     if first.start is not None:
-        stage.config = leaks.without_trained_frames(stage.config, first.history, first.start.path)
+        stage.config = leaks.without_trained_frames(stage.config, first.history, first.start.path, first.start.scored)
     stage.scored = scored_inputs(stage.config)
 
 

@@ -36,6 +36,8 @@ def find(
             raise UserError('--target-val is for runs that held out frames with no labels. Use `mmnight test`.')
         paths[late] = str(target_val)
         frames[late] = read_late_labels(seen[late][0], late, frames[late], paths[late])
+        for group in (group for group in groups if not group.saw(late)):
+            log.warning('%s held out no frames of %s, so it has no scores there.', group.name, late)
         groups = [with_late_scores(group, late, frames[late]) for group in groups]
     labelled = [name for name in names if any(group.scored(name) for group in groups)]
     boxless = [name for name in names if name not in labelled and any(g.runs[0].boxless(name) for g in groups)]

@@ -53,7 +53,7 @@ def sample(
         if folder.resolve().is_relative_to(split_format(domain.path)[1].resolve()):
             raise UserError(f'{folder} is inside {domain.path}, where training would find it. Give another --out.')
     if not any(map(stored.saw, stored.metrics)):
-        raise UserError(f'{run} held out no unlabelled frames. A run of `night`, or on videos, does.')
+        raise UserError(f'{run} held out no unlabelled frames, and its log says why. Those are what is drafted.')
     groups, names = group_runs([stored]), domains_of([stored])
     known = scored_frames(groups, moved_paths([stored], source, targets))
     usable = [name for name in names if all(g.saw(name) and g.scored(names[0]) for g in groups)]

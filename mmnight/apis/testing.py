@@ -95,7 +95,7 @@ def test(
 def _checked_config(recipe: Recipe, checkpoint: str | Path, out: str | Path | None) -> Dict:
     plain, _ = resolve(recipe, start := Start.open(checkpoint), training=False)
     plain.update(val_dataloader=plain['test_dataloader'], val_evaluator=plain['test_evaluator'], resume=False)
-    plain = without_trained_frames(plain, History.of(start.meta), start.path)
+    plain = without_trained_frames(plain, History.of(start.meta), start.path, start.scored)
     if out is not None:
         out = new_file(out, '.pkl', '.pickle')
         plain['val_evaluator'] = [plain['val_evaluator'], dict(type='DumpDetResults', out_file_path=str(out))]

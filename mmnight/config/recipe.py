@@ -13,7 +13,7 @@ from mmnight.config.own_model import with_own_model
 from mmnight.config.pixels import follow_backbone_weights
 from mmnight.config.presets import apply_preset
 from mmnight.config.schema import RECIPE_KEYS, check_recipe
-from mmnight.config.spelling import check_options, check_sections
+from mmnight.config.spelling import check_options, check_sections, check_target_names
 from mmnight.errors import UserError
 
 _BEFORE_RESOLVING = ('source', 'targets', 'classes', 'preset', 'model', 'target_val', 'iters')
@@ -51,6 +51,7 @@ class Recipe:
             values = with_own_model(values, Path(flags.model).expanduser(), scaled_down=bool(flags.preset))
         values = merged(values, inherited or {})
         check_options(values, flags.options)
+        check_target_names(values, flags.options, list(map(str, flags.targets)))
         values = with_options(values, {key: value for key, value in flags.options.items() if not _indexes_list(key)})
         if 'source' in values:
             check_recipe(values)

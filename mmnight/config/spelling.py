@@ -44,3 +44,12 @@ def check_options(values: Dict, options: Collection[str]) -> None:
             if part not in node and _OPEN_DICTS.fullmatch(path) and (hint := suggestion(part, node, cutoff=0.8)):
                 raise UserError(f"This config's {path} has no key '{part}'.{hint}")
             path, node = f'{path}.{part}', node.get(part)
+
+
+def check_target_names(values: Dict, options: Collection[str], given: Collection[str]) -> None:
+    """An option for a misspelt target would make a new one. `given` are the `--target` flags."""
+    keys = [key.split('.') for key in options if key.startswith('targets.')]
+    known = [*values.get('targets', ()), *(target.partition('=')[0] for target in given if '=' in target)]
+    placed = {name for _, name, *rest in keys if rest[:1] in ([], ['path'], ['bdd'])}
+    if name := min({name for _, name, *_ in keys} - {*known, *placed}, default=''):
+        raise UserError(f"This config has no target '{name}'.{suggestion(name, known) or ' Give it a path.'}")

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from mmnight.datasets.builder import unlabelled, with_paths
 from mmnight.datasets.class_maps import ClassMap, members, require_known
+from mmnight.datasets.footage import Footage
 from mmnight.datasets.hold_out import counted, find_drives, without_drives_of
 from mmnight.datasets.readers import bdd, open_dataset, split_format, voc
 from mmnight.datasets.readers.base import DataSet
@@ -81,11 +82,12 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         dataset = self._open()
         if self.val and self.split == 'train' and dataset.format in (IMAGES, VIDEOS):
             labelled = replace(self, split='val', left_out=()).require_frames(labelled=True)
-            videos_are_apart = self.sampling.hold_out == 0
-            return without_drives_of(labelled, self.whole().frames(), dataset.footage, videos_are_apart), None
-        if self.split not in dataset.splits or self._is_indistinct(dataset):
+            target = None if self.sampling.hold_out == 0 else self.name
+            return without_drives_of(labelled, self.whole().frames(), dataset.footage, target), None
+        is_all_val = self.val and self.split == 'val' and dataset.label_files and list(dataset.splits) == ['train']
+        if (split := 'train' if is_all_val else self.split) not in dataset.splits or self._is_indistinct(dataset):
             return unlabelled(self.path, []), None
-        records = dataset.splits[self.split]()
+        records = dataset.splits[split]()
         if dataset.format == bdd.FORMAT:
             return records.keep_images(self._at_time_of_day(records)), self.classes or self.bdd.classes
         if dataset.format == voc.IDD_FORMAT:
@@ -127,6 +129,11 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             require_known(class_map, list(dict.fromkeys(records.classes + other.classes)), self.path)
         return tuple(members(class_map))
 
+    def footage(self) -> Footage | None:
+        """The videos at its path, if it is a folder of them and is still there."""
+        whole = self.whole()
+        return whole._open().footage if whole.exists() else None
+
     def unused_files(self) -> dict[str, int]:
         """How many files under its path are left out harmlessly, by reason."""
         return self._open().unused
@@ -160,6 +167,8 @@ class Domain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 f'{self.val} has no labels for a val split, or not their images. '
                 'Give the folder that holds the frames and their corrected COCO file, named val.json.'
             )
+        if self.split == 'val' and self.sampling.trained:
+            return f'Nothing of {self.path} is held out, since these weights were trained on its drives. Add new ones.'
         if dataset.footage and not dataset.footage.frames():
             return f'No frame could be read from the videos in {self.location}.'
         if whole is None or whole.release is None:

@@ -14,12 +14,16 @@ _LOOP_SLACK = 2
 
 # Such as 2023_0612_213045, 230612-213045 and 2023-06-12 at 21.30.45.
 _DATE_AND_TIME = re.compile(r'(?<!\d)(?:20)?(\d\d)\D?(\d\d)\D?(\d\d)\D{0,4}(\d\d)\D?(\d\d)\D?(\d\d)')
+_YEAR_LAST = re.compile(r'(?<!\d)(\d\d)\D(\d\d)\D20(\d\d)\D{1,4}(\d\d)\D?(\d\d)\D?(\d\d)')  # 12-06-2023_21-30-45
+_UNIX_TIME = re.compile(r'(?<![\da-f])(1[4-9]\d{8})(?:\d{3}|\d{6}|\d{9})?(?![\da-f])')  # in seconds, or in finer units
 _CAMERA_WORDS = (
-    r'front|rear|back|left|right|cabin|inside|interior|cam(era)? ?[\da-d]|ch ?\d\d?'
+    r'front|rear|back|left|right|cabin|inside|interior|wide|tele|narrow|[fr]|ro|[defq]camera|cam(era)? ?[\da-d]|ch ?\d\d?'
     r'|small|low(res)?|high(res)?|prox(y|ies)|preview|thumb(nail)?s?|lrv|sub|main|copy|\d{3,4}p'
 )
 # What tells the cameras of one car apart, or a file from its small copy: those words, or a last letter as in 0042F.
-_CAMERA = re.compile(rf'(?<![a-z\d])({_CAMERA_WORDS})(?![a-z\d])|(?<=\d)([abfirs]|[fr][hl])$| ([firs]|[fr][hl])$')
+_CAMERA = re.compile(
+    rf'(?<![a-z\d])({_CAMERA_WORDS})(?![a-z\d])|(?<=mov)[ab](?=\d)|(?<=\d)([abfirs]|[fr][hl])$| ([firs]|[fr][hl])$'
+)
 _GOPRO = re.compile(r'(?<![a-z\d])(?:gopr|g[hlpx](\d\d))(\d{4})$')  # the chapter, then the recording
 _PART = re.compile(r' ?(?:part|pt|seg(?:ment)?|chunk|chapter) ?\d+$|(?<=\d) \d+$')
 _COUNTER = re.compile(r'(.*?)(\d{1,9})')
@@ -36,19 +40,21 @@ class Recording:
     @cached_property
     def start(self) -> float | None:
         """In seconds. The name is trusted first, since an editor writes the time of its export into the metadata."""
-        for text in (self.name.rpartition('/')[2], self.name):
-            for match in _DATE_AND_TIME.finditer(text):
-                year, month, day, hour, minute, second = map(int, match.groups())
-                with suppress(ValueError):
-                    return datetime(2000 + year, month, day, hour, minute, second, tzinfo=UTC).timestamp()
-        return self.recorded
+        return next(
+            (time for text in (self.name.rpartition('/')[2], self.name) for time in _times_in(text)), self.recorded
+        )
 
     @cached_property
     def segment(self) -> str:
         """Its path without the camera: 'Front/FILE0042F.MOV' and 'Rear/FILE0042R.LRV' both give 'file0042'."""
-        words = ' '.join(re.findall(r'[^\W_]+', self.name.lower().rpartition('.')[0]))
-        words = _GOPRO.sub(lambda match: f'gopro {match[2]} part {match[1] or 0}', words)
-        return ' '.join(_CAMERA.sub('', words).split())
+        return without_camera(self.name.rpartition('.')[0])
+
+
+def without_camera(path: str) -> str:
+    """The words of a path, in lower case, but for those that name a camera or a small copy."""
+    words = ' '.join(re.findall(r'[^\W_]+', path.lower()))
+    words = _GOPRO.sub(lambda match: f'gopro {match[2]} part {match[1] or 0}', words)
+    return ' '.join(_CAMERA.sub('', words).split())
 
 
 def drives_of(recordings: Sequence[Recording]) -> list[list[int]]:
@@ -70,6 +76,16 @@ def drives_of(recordings: Sequence[Recording]) -> list[list[int]]:
 def natural_key(name: str) -> str:
     """Sorts 9.png before 10.png."""
     return re.sub(r'\d+', lambda digits: digits[0].zfill(20), name)
+
+
+def _times_in(text: str) -> Iterator[float]:
+    """Each way to read a time in it, likeliest first. A wrong order of day and month matters only at midnight."""
+    yield from map(float, _UNIX_TIME.findall(text))
+    dates = [(year, *order, *time) for a, b, year, *time in _YEAR_LAST.findall(text) for order in ((b, a), (a, b))]
+    for date in (*dates, *_DATE_AND_TIME.findall(text)):
+        year, month, day, hour, minute, second = map(int, date)
+        with suppress(ValueError):
+            yield datetime(2000 + year, month, day, hour, minute, second, tzinfo=UTC).timestamp()
 
 
 def _close_in_time(recordings: Sequence[Recording]) -> Iterator[tuple[int, int]]:

@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -12,7 +13,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mmnight.datasets.clips import Clip, content_key, make_room, sampled_clip
 from mmnight.datasets.copies import find_copies
@@ -25,6 +25,7 @@ from mmnight.storage import atomic_file
 
 _MOST_AT_ONCE = 8
 _THUMBNAIL_WIDTH = 160
+_SAME_MOMENT = 0.005  # seconds, for rounding
 _MOMENT = np.dtype([('time', np.float32), ('fingerprint', np.uint8, SIZE)])
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ class Footage:
     copies: int  # videos that were left out, as copies of others
     drawn: int  # videos that were left out, since `detect` drew boxes on them
     every: float
-    _located: dict[tuple[bytes, tuple[str, ...]], NDArray[np.str_]] = field(default_factory=dict)
+    _located: dict[tuple[bytes, tuple[str, ...]], list[list[str]]] = field(default_factory=dict)
 
     @classmethod
     def sample(cls, root: Path, names: Sequence[str], every: float, most_frames: int) -> 'Footage':
@@ -93,17 +94,18 @@ class Footage:
         video, _, time = self.origins[frame]
         return f'{self.root / video} at {timedelta(seconds=round(time))}'
 
-    def locate(self, stills: Fingerprints, videos: Sequence[str] | None = None) -> NDArray[np.str_]:
-        """For each still that is any frame of these videos, the name of the nearest sampled frame; otherwise empty."""
+    def locate(self, stills: Fingerprints, videos: Sequence[str] | None = None) -> list[list[str]]:
+        """For each still, where these videos show it in any frame: the sampled frame at or before that, in each."""
         videos = tuple(video for video in (self.videos if videos is None else videos) if self.clips[video].frames)
         if (key := (stills.tobytes(), videos)) not in self._located:
-            names = np.full(len(stills), '', object)
-            for video, file in _in_threads('Searching videos', self._moments, videos):
-                moments = np.load(file)
+            found: list[list[str]] = [[] for _ in stills]
+            for video, file in _in_threads('Searching videos', self._moments, videos if len(stills) else ()):
+                moments, names = np.load(file), self.frame_names(video)
                 places = find_copies(stills, moments['fingerprint'])
-                before = np.searchsorted(self.clips[video].times, moments['time'][places[places >= 0]], 'right') - 1
-                names[places >= 0] = np.array(self.frame_names(video))[before.clip(0)]
-            self._located[key] = names.astype(str)
+                for still in np.flatnonzero(places >= 0):
+                    after = bisect(self.clips[video].times, moments['time'][places[still]] + _SAME_MOMENT)
+                    found[still].append(names[max(0, after - 1)])
+            self._located[key] = found
         return self._located[key]
 
     def problems(self) -> dict[str, int]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mmnight.datasets.builder import with_paths
 from mmnight.datasets.copies import find_copies
-from mmnight.datasets.drives import Recording, drives_of, natural_key
+from mmnight.datasets.drives import Recording, drives_of, natural_key, without_camera
 from mmnight.datasets.fingerprints import fingerprints_of
 from mmnight.datasets.footage import Footage
 from mmnight.datasets.names import find_renamed
@@ -23,7 +23,9 @@ from mmnight.storage import digest
 _LARGEST_SHARE = 0.5  # of the frames; a drive that would pass it is not held out
 _MOST_CAMERAS = 8  # more files at one moment mean that the times are those of an export
 _SCRAP = 2  # frames; a drive of no more is not enough to hold out
-_SHARE_OF_A_COPY = 0.3  # of a video's frames; if so many are in a held-out video, its whole drive goes too
+# If a video and a held-out one share so much of the shorter, one is a copy or an excerpt, and its drive goes too.
+_SHARE_OF_A_COPY = 0.3
+_EXCERPT = 4  # the fewest frames that a held-out video counts as, so that one frame in common is not enough
 _MANGLED_VIDEO_FRAME = re.compile(r'[\W_](mp4|mov|avi|mkv|ts)-\d{6}(?!\d)', re.IGNORECASE)
 log = logging.getLogger(__name__)
 
@@ -42,18 +44,20 @@ def find_drives(frames: Records, footage: Footage | None) -> list[Drive]:
     if footage is not None:
         return _filmed_drives(names, footage)
     groups = defaultdict(list)
-    for place in sorted(range(len(names)), key=lambda place: natural_key(names[place])):
-        groups[ride_of(names[place]) or names[place].rpartition('/')[0]].append(place)
-    return [Drive(digest(key), np.array(own), np.arange(len(own), dtype=float)) for key, own in groups.items()]
+    for place, name in enumerate(names):
+        groups[ride_of(name) or without_camera(name.rpartition('/')[0])].append(place)
+    order = np.unique([natural_key(name.rpartition('/')[2]) for name in names], return_inverse=True)[1].astype(float)
+    return [Drive(digest(key), np.array(own), order[own]) for key, own in groups.items()]
 
 
 def split_by_drive(
-    frames: Records, footage: Footage | None, share: float, trained: Collection[str]
+    frames: Records, footage: Footage | None, share: float, trained: Collection[str], kept: Collection[str]
 ) -> tuple[Records, Records]:
     """The frames to train on, and those held out. Of a lone drive, the end is held out.
 
     Args:
         trained: The keys of drives that the starting weights have met, which are never held out.
+        kept: Those of drives that were held out from them, and stay so.
     """
     held_out = np.zeros(len(frames), bool)
     if share == 0 or len(frames) < 2:
@@ -69,32 +73,42 @@ def split_by_drive(
         held_out[drive.frames] = (drive.times >= cut) & (cut > times[0])
         apart = held_out | _shown_in(frames, filmed, footage, drive.videos)
     else:
-        chosen = _drawn([drive for drive in candidates if drive.key not in trained], share, len(frames))
+        chosen = _drawn([drive for drive in candidates if drive.key not in trained], kept, share, len(frames))
         apart, held_out = _with_copies(chosen, drives, frames, footage)
     held_out &= filmed
     return counted(frames.keep_images(~apart), also_in_val=int((apart & ~held_out).sum())), frames.keep_images(held_out)
 
 
-def without_drives_of(labelled: Records, frames: Records, footage: Footage | None, videos_are_apart: bool) -> Records:
+def find_labelled(labelled: Records, frames: Records, footage: Footage | None) -> list[list[str]]:
+    """For each labelled image, the frames that it is, or that were sampled just before it.
+
+    It is found by what it shows, at any moment of a video, or else by its name.
+    """
+    names, prints = frames.names.tolist(), fingerprints_of(labelled.paths.tolist())
+    shown, named = (
+        find_copies(prints, fingerprints_of(frames.paths.tolist())),
+        find_renamed(labelled.names.tolist(), names),
+    )
+    places = [place if place >= 0 else by_name for place, by_name in zip(shown.tolist(), named, strict=True)]
+    found = [[] if place is None else [names[place]] for place in places]
+    if footage and (lost := [image for image, place in enumerate(places) if place is None]):
+        for image, own in zip(lost, footage.locate(prints[lost]), strict=True):
+            found[image] = own
+    return found
+
+
+def without_drives_of(labelled: Records, frames: Records, footage: Footage | None, target: str | None) -> Records:
     """The frames that may be trained on while `labelled` is scored. If every drive has some, what precedes them.
 
-    Labelled frames are found by name, and by what they show, at any moment of a video.
-
     Args:
-        videos_are_apart: The user vouches for labelled frames whose videos are not here.
+        target: The domain's name, if the videos that labelled frames are named after must be among its own.
     """
-    names, prints = labelled.names.tolist(), fingerprints_of(labelled.paths.tolist())
-    by_name = [-1 if place is None else place for place in find_renamed(names, frames.names.tolist())]
-    places = find_copies(prints, fingerprints_of(frames.paths.tolist()))
-    places = np.where(places < 0, by_name, places)
-    if footage and (places < 0).any():
-        place_of = {name: place for place, name in enumerate(frames.names.tolist())}
-        places[places < 0] = [place_of.get(name, -1) for name in footage.locate(prints[places < 0])]
-    lost = [name for name, place in zip(names, places, strict=True) if place < 0]
-    if footage and not videos_are_apart:
-        _require_videos(lost, footage)
+    found = find_labelled(labelled, frames, footage)
+    lost = [name for name, own in zip(labelled.names.tolist(), found, strict=True) if not own]
+    if footage and target is not None:
+        _require_videos(lost, footage, target)
 
-    met = np.isin(np.arange(len(frames)), places)
+    met = np.isin(frames.names, [name for own in found for name in own])
     met |= np.isin([ride_of(name) for name in frames.names.tolist()], list(filter(None, map(ride_of, lost))))
     drives = find_drives(frames, footage)
     chosen = [drive for drive in drives if met[drive.frames].any()]
@@ -158,15 +172,15 @@ def _key(videos: Sequence[str], footage: Footage) -> str:
     return footage.keys[max(opening, key=lambda name: footage.videos[name].size)]
 
 
-def _drawn(drives: Sequence[Drive], share: float, frames: int) -> list[Drive]:
+def _drawn(drives: Sequence[Drive], kept: Collection[str], share: float, frames: int) -> list[Drive]:
     """Each drive's key is a lot from 0 to 1, and those under `share` win; if none does, the lowest.
 
     No lot depends on another, so a drive that lost still loses when more are added.
     """
     chosen: list[Drive] = []
     room, enough = _LARGEST_SHARE * frames, False
-    for drive in sorted(drives, key=lambda drive: drive.key):
-        if enough and int(drive.key, 16) / 16 ** len(drive.key) >= share:
+    for drive in sorted(drives, key=lambda drive: (drive.key not in kept, drive.key)):
+        if enough and drive.key not in kept and int(drive.key, 16) / 16 ** len(drive.key) >= share:
             break
         if len(drive.frames) <= room:
             chosen.append(drive)
@@ -191,8 +205,12 @@ def _with_copies(
     shown = _shown_in(frames, own, footage, videos)
     copied = Counter(footage.origins[name].video for name in frames.names[shown].tolist() if name in footage.origins)
     apart = own | shown
+    shortest = min((len(footage.clips[video].frames) for video in videos), default=0)
     for drive in drives:
-        if any(copied[video] > _SHARE_OF_A_COPY * len(footage.clips[video].frames) for video in drive.videos):
+        lengths = {video: len(footage.clips[video].frames) for video in drive.videos}
+        if any(
+            copied[video] > _SHARE_OF_A_COPY * min(length, max(shortest, _EXCERPT)) for video, length in lengths.items()
+        ):
             apart[drive.frames] = True
     return apart, own
 
@@ -203,16 +221,16 @@ def _shown_in(
     """Which frames, apart from the `skipped`, are copies of some frame of these videos."""
     found = np.zeros(len(frames), bool)
     if footage and videos and not skipped.all():
-        found[~skipped] = footage.locate(fingerprints_of(frames.paths[~skipped].tolist()), videos) != ''
+        found[~skipped] = list(map(bool, footage.locate(fingerprints_of(frames.paths[~skipped].tolist()), videos)))
     return found
 
 
-def _require_videos(lost: Sequence[str], footage: Footage) -> None:
+def _require_videos(lost: Sequence[str], footage: Footage, target: str) -> None:
     """Frames named after a video that is not here: the rest of their drive may be, and could not be told."""
     here = {video_of(name) for name in footage.origins}
     if absent := [n for n in lost if (video_of(n) or _MANGLED_VIDEO_FRAME.search(n)) and video_of(n) not in here]:
         raise UserError(
             f'{len(absent)} validation frames, such as {absent[0]}, are from videos that cannot be found in '
             f'{footage.root}, so their drives cannot be held out. Put those videos back. If nothing there is from '
-            'their drives, add --cfg-options targets.NAME.sampling.hold_out=0, with the name of this target.'
+            f'their drives, add --cfg-options targets.{target}.sampling.hold_out=0'
         )

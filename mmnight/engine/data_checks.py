@@ -60,7 +60,7 @@ def describe_drives(training: Sequence[Input], scored: Sequence[Input]) -> Itera
             yield f'{item.purpose} shares {len(shared)} rides with training, which hold {frames}.'
     for item in training:
         if lost := item.frames.problems.get('val_frame_in_no_video'):
-            yield f'{lost} frames of {item.domain.val} cannot be found in any video, so no video is held out for them.'
+            yield f'{lost} frames of {item.domain.val} cannot be found in the videos of {item.domain.path}.'
 
 
 def describe_synthesis(config: Dict) -> list[str]:

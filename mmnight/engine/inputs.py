@@ -58,6 +58,11 @@ def scored_inputs(config: Mapping[str, Any]) -> list[Input]:
     return _labelled(config['val_dataloader']['dataset'])
 
 
+def held_out_inputs(config: Mapping[str, Any]) -> list[Input]:
+    """Those of the scored ones that have frames and no labels."""
+    return [item for item in scored_inputs(config) if len(item.frames) and item.frames.release is None]
+
+
 def with_training_domains(config: Dict, change: Callable[[Domain], Dict]) -> Dict:
     """A copy of the config in which each domain that is trained on has the fields that `change` gives it."""
     config = copy.deepcopy(config)

@@ -6,6 +6,7 @@ Each function gives a config whose domains list the frames that they leave out, 
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +16,20 @@ from numpy.typing import NDArray
 from mmnight.config.merging import Dict
 from mmnight.datasets.copies import find_copies
 from mmnight.datasets.domains import Domain
-from mmnight.datasets.fingerprints import SIZE
+from mmnight.datasets.fingerprints import SIZE, fingerprints_of
+from mmnight.datasets.footage import Footage
+from mmnight.datasets.hold_out import find_labelled, without_drives_of
+from mmnight.datasets.readers.unlabelled import Sampling
 from mmnight.datasets.rides import ride_of
 from mmnight.engine.history import History
-from mmnight.engine.inputs import Input, scored_inputs, training_inputs, with_scored_domains, with_training_domains
+from mmnight.engine.inputs import (
+    Input,
+    held_out_inputs,
+    scored_inputs,
+    training_inputs,
+    with_scored_domains,
+    with_training_domains,
+)
 from mmnight.errors import UserError
 
 _MOST_TRAINED_ON = 0.01  # of a labelled set; with more copies than this, the rest is suspect too
@@ -40,6 +51,7 @@ def without_scored_frames(config: Dict, scored: Sequence[Input]) -> Dict:
         own, frames = item.fingerprints()
         matches = find_copies(own, prints)
         names = set(item.frames.names[frames[matches >= 0]].tolist())
+        left_out[repr(item.domain)] |= _drives_of_other_targets(item, scored)
         if not names <= left_out[repr(item.domain)]:
             left_out[repr(item.domain)] |= names
             first = int(np.argmax(matches >= 0))
@@ -49,14 +61,21 @@ def without_scored_frames(config: Dict, scored: Sequence[Input]) -> Dict:
     return with_training_domains(config, lambda domain: _leaving_out(domain, left_out[repr(domain)]))
 
 
-def without_trained_frames(config: Dict, history: History, weights: object) -> Dict:
-    """What the starting weights were trained on is not scored. A drive that they have met is not held out."""
+def without_trained_frames(config: Dict, history: History, weights: object, earlier: Mapping[str, Dict]) -> Dict:
+    """What the starting weights were trained on is not scored. A drive that they have met is not held out.
+
+    Args:
+        earlier: The fields of the domains of their own run, whose videos labelled frames may have been cut from.
+    """
     if not history.complete:
         log.info('%s has no record of some or all of its training frames. Keep those out of what is scored.', weights)
     config = _without_trained_drives(config, history)
     left_out = defaultdict[str, set[str]](set)
     for item in scored_inputs(config):
-        if not (copies := _trained_on(item, history)).size:
+        sources = [item.domain] * bool(item.domain.val)
+        sources += [Domain.parse(earlier[item.domain.name])] if item.domain.name in earlier else []
+        stills = [place for source in sources for place in _cut_from_trained_video(item, source, history)]
+        if not (copies := np.union1d(_trained_on(item, history), np.array(stills, np.int64))).size:
             continue
         found = f'{len(copies)} of the {len(item.frames)} frames of {item.purpose}, such as {item.origin_of(copies[0])}'
         if item.frames.release is not None and len(copies) > _MOST_TRAINED_ON * len(item.frames):
@@ -72,7 +91,7 @@ def without_trained_frames(config: Dict, history: History, weights: object) -> D
 def holding_out_only(config: Dict, held_out: Mapping[str, Sequence[str]]) -> Dict:
     """For weights of 0.5.0, which have no history. Their run's folder says what it held out; it trained on the rest."""
     met = {}
-    for item in _unlabelled(config):
+    for item in held_out_inputs(config):
         if names := held_out.get(item.domain.name):
             rides = set(map(ride_of, names)) - {''}
             every = item.domain.whole().frames().names.tolist()
@@ -83,25 +102,55 @@ def holding_out_only(config: Dict, held_out: Mapping[str, Sequence[str]]) -> Dic
 
 def _without_trained_drives(config: Dict, history: History) -> Dict:
     met = {}
-    for item in _unlabelled(config) if len(history.frames) else ():
+    for item in held_out_inputs(config) if len(history.frames) else ():
         frames = item.domain.whole().frames()
         whole = replace(item, frames=frames, files=frames.paths)
         met[item.domain.path] = item.domain.drives_of(frames.names[_trained_on(whole, history)].tolist())
-    return _with_drives_trained(config, met)
+    return _with_drives_trained(config, met, history.held_out)
 
 
-def _with_drives_trained(config: Dict, drives: Mapping[str, Sequence[str]]) -> Dict:
-    """`drives` are keys, by the path of their domain."""
+def _with_drives_trained(config: Dict, drives: Mapping[str, Sequence[str]], kept: Sequence[str] = ()) -> Dict:
+    """`drives` are keys, by the path of their domain. `kept` are those that stay held out."""
 
     def noted(domain: Domain) -> Dict:
-        trained = tuple(sorted({*domain.sampling.trained, *drives.get(domain.path, ())}))
-        return dict(sampling=structs.asdict(domain.sampling) | dict(trained=trained)) if trained else {}
+        if domain.path not in drives:
+            return {}
+        sampling = structs.asdict(domain.sampling)
+        for key, more in dict(trained=drives[domain.path], kept=kept).items():
+            sampling[key] = tuple(sorted({*sampling[key], *more}))
+        return {} if Sampling(**sampling) == domain.sampling else dict(sampling=sampling)
 
     return with_scored_domains(with_training_domains(config, noted), noted)
 
 
-def _unlabelled(config: Dict) -> list[Input]:
-    return [item for item in scored_inputs(config) if len(item.frames) and item.frames.release is None]
+def _cut_from_trained_video(item: Input, source: Domain, history: History) -> list[int]:
+    """The places of labelled frames that lie in a stretch of video whose sampled frames were trained on."""
+    if item.frames.release is None or len(history.frames) == 0 or not (footage := _footage_of(source)):
+        return []
+    frames, last_trained = source.whole().frames(), dict[str, float]()
+    for name in frames.names[find_copies(fingerprints_of(frames.paths.tolist()), history.frames) >= 0].tolist():
+        if origin := footage.origins.get(name):
+            last_trained[origin.video] = origin.time
+    found = find_labelled(item.frames, frames, footage) if last_trained else []
+    origins = ([footage.origins[name] for name in own if name in footage.origins] for own in found)
+    return [place for place, own in enumerate(origins) if any(at.time <= last_trained.get(at.video, -1) for at in own)]
+
+
+def _footage_of(domain: Domain) -> Footage | None:
+    with suppress(UserError):  # the folder that an earlier run read may hold anything by now
+        return domain.footage()
+    return None
+
+
+def _drives_of_other_targets(item: Input, scored: Sequence[Input]) -> set[str]:
+    """Labelled frames are given for one target, and may have been cut from another's videos."""
+    labelled = [other.frames for other in scored if other.domain.val and other.domain.name != item.domain.name]
+    if item.uses_labels or not labelled or not (footage := item.domain.footage()):
+        return set()
+    whole, names = item.domain.whole().frames(), set(item.frames.names.tolist())
+    return names - set.intersection(
+        *(set(without_drives_of(own, whole, footage, None).names.tolist()) for own in labelled)
+    )
 
 
 def _trained_on(item: Input, history: History) -> NDArray[np.int64]:

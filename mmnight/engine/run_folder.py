@@ -102,9 +102,10 @@ class RunFolder:
             raise UserError(f'{self.path} holds files that training would overwrite. Give another --work-dir.')
         if found != identity and not (is_longer(found, identity) and resume_checkpoints(self.path)):
             changes = '; '.join(list(differences(found, identity))[:5])
+            needs = 'the images, videos and labels' if changes == 'training data' else 'the flags and options'
             raise UserError(
-                f'{self.path} holds a run that differs in {changes}. '
-                'To go on with it, give the flags and options that it had. For a new run, give another --work-dir.'
+                f'{self.path} holds a run that differs in {changes}. To go on with it, give {needs} that it had. '
+                'For a new run, give another --work-dir, and --from to start from its weights.'
             )
         if not resume:
             done = self.finished and found == identity

@@ -23,7 +23,6 @@ from mmnight.engine.domain_looks import updated_statistics, with_this_view
 from mmnight.engine.failures import require_finite
 from mmnight.engine.history import History
 from mmnight.engine.identity import run_length
-from mmnight.engine.inputs import training_inputs
 from mmnight.engine.placing import placed
 from mmnight.engine.precision import default_device
 from mmnight.engine.ranks import on_first_rank
@@ -151,8 +150,7 @@ class DomainRunner(Runner):
 
     def note_training_frames(self) -> None:
         """Once the starting weights are loaded. Every checkpoint then knows these frames too."""
-        config = self.cfg.to_dict()
-        self._history = on_first_rank(lambda: self._history.after(config, training_inputs(config)))
+        self._history = on_first_rank(lambda: self._history.after(self.cfg.to_dict()))
 
     def take_statistics(self) -> None:
         """Of the domains that were trained, for routing. They are saved with the weights."""

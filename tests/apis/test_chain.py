@@ -151,6 +151,7 @@ def shrink(root):
         (lambda root: dict(cfg_options={'contrastive.pears': 2}), "hooks cannot be built.*Did you mean 'pairs'"),
         (lambda root: dict(cfg_options={'train_cfg.max_iter': 2}), "train_cfg cannot be built.*mean 'max_iters'"),
         (lambda root: dict(cfg_options={'model.test_cfg.score_thresh': 0}), "Did you mean 'score_thr'"),
+        (lambda root: dict(cfg_options={'targets.nigth.sampling.every': 1}), "no target 'nigth'. Did you mean"),
         (lambda root: dict(cfg_options={'randomness.sed': 1}), "Did you mean 'seed'"),
         (lambda root: dict(cfg_options={'schedule.warm_up': 1}), "Did you mean 'warmup'"),
         (lambda root: dict(cfg_options={'source.bdd.timeofdy': 'day'}), "Did you mean 'timeofday'"),

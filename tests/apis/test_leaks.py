@@ -195,3 +195,42 @@ def test_the_log_counts_unused_files(scenes, tmp_path, caplog):
     formats.write_text((root := shutil.copytree(scenes, tmp_path / 'data')) / 'licence.pdf', '')
     apis.train('day_only_bdd', source=root, dry_run=True, **SMOKE)
     assert f'{root} has unused files (' in caplog.text
+
+
+def stills(root, images):
+    scenes = [(f'{number}.jpg', image, [('car', 1, 1, 30, 30)]) for number, image in enumerate(images)]
+    return formats.write_coco(root, dict(val=scenes), CLASSES)
+
+
+def test_stills_from_between_the_sampled_frames_of_a_trained_video_are_not_scored(scenes, burn_in, tmp_path):
+    video = write_video(tmp_path / 'videos/a.mp4', nights(40, 0), fps=2)
+    flags = dict(SMOKE, source=scenes)
+    model = (
+        apis.train('night_bdd', targets=[video.parent], from_checkpoint=burn_in / 'model.pth', **flags).work_dir
+        / 'model.pth'
+    )
+    trained = stills(tmp_path / 'early', nights(40, 0)[5:7])
+    for data in (dict(targets=[video.parent], target_val=trained), dict(targets=[trained])):
+        with pytest.raises(UserError, match='was trained on 2 of the 2 frames'):
+            apis.test('night_bdd', model, **data, **flags)
+    held_out_end = stills(tmp_path / 'late', nights(40, 0)[37:39])
+    assert apis.test('night_bdd', model, targets=[held_out_end], **flags).metrics['night']['images'] == 2
+
+
+def test_labelled_frames_hold_out_their_video_in_any_target(scenes, burn_in, tmp_path):
+    targets = [f'{name}={film(tmp_path / name, seeds)}' for name, seeds in dict(a=range(4), b=[7, 8]).items()]
+    flags = dict(SMOKE, source=scenes, from_checkpoint=burn_in / 'model.pth', cfg_options={'self_training.warmup': 3})
+    options = dict(targets=targets, target_val=stills(tmp_path / 'val', [nights(4, seed)[1] for seed in range(2)]))
+    saved = read_config(apis.train('night_bdd', **options, **flags).work_dir / 'config.py')
+    assert not {name[0] for name in training_inputs(saved)[1].frames.names} & {'0', '1'}
+
+
+def test_a_drive_that_was_held_out_from_the_starting_weights_stays_held_out(scenes, burn_in, tmp_path):
+    flags = dict(SMOKE, source=scenes, targets=[tmp_path / 'videos'])
+    film(tmp_path / 'videos', range(2))
+    first = apis.train('night_bdd', from_checkpoint=burn_in / 'model.pth', work_dir='first', **flags)
+    film(tmp_path / 'videos', range(2, 20))
+    afresh = apis.train('night_bdd', from_checkpoint=burn_in / 'model.pth', work_dir='afresh', **flags)
+    second = apis.train('night_bdd', from_checkpoint=first.work_dir / 'model.pth', work_dir='second', **flags)
+    assert not held_out(first) & held_out(afresh)
+    assert held_out(first) <= held_out(second)

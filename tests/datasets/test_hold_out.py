@@ -145,3 +145,24 @@ def test_of_a_lone_video_what_precedes_the_labelled_frames_trains_until_another_
     assert names(tmp_path / 'videos', val=val) == [f'a.mp4-{n:06d}.jpg' for n in range(8)]
     film(tmp_path / 'videos/b.mp4', 1, count=2)
     assert videos(tmp_path / 'videos', val=val) == {'b.mp4'}
+
+
+def test_an_excerpt_does_not_hide_the_drive_that_it_was_cut_from(tmp_path):
+    film(tmp_path / 'videos/long.mp4', 0, count=12)
+    film(tmp_path / 'videos/other.mp4', 1)
+    write_video(tmp_path / 'videos/near miss.mp4', nights(12, 0)[5:8], fps=0.5)
+    val = labelled(tmp_path / 'labels', {'near miss.mp4-000001.jpg': nights(12, 0)[6]})
+    assert videos(tmp_path / 'videos', val=val) == {'other.mp4'}
+
+
+def test_a_labelling_tools_export_that_names_no_split_is_all_validation(folder, tmp_path):
+    scenes = dict(default=[('x.jpg', nights(12, 1)[4], [('car', 1, 1, 9, 9)])])
+    val = write_coco(tmp_path / 'export', scenes, ['car'], images='images', labels='annotations/instances_{}.json')
+    assert (names(folder, 'val', val=val), videos(folder, val=val)) == (['x.jpg'], {'a.mp4', 'c.mp4'})
+
+
+def test_the_cameras_folders_of_one_trip_stay_together(tmp_path):
+    for seed, (trip, camera, frame) in enumerate(np.ndindex(3, 2, 2)):
+        write_image(tmp_path / f'trip{trip}/{["front", "rear"][camera]}/{frame}.png', seed=seed)
+    held_out = names(tmp_path, 'val', hold_out=0.01)
+    assert (len(held_out), len({name[:5] for name in held_out})) == (4, 1)

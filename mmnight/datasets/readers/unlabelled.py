@@ -28,7 +28,9 @@ class Sampling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     every: Annotated[float, Meta(gt=0, le=3600)] = 2.0  # the seconds between a video's frames
     most_frames: Annotated[int, Meta(gt=0)] = 30_000  # beyond this, they are further apart
     hold_out: Annotated[float, Meta(ge=0, le=0.5)] | None = None  # by default a tenth if there are videos, else none
-    trained: tuple[str, ...] = ()  # the keys of drives that the starting weights have met; a run fills this in
+    # A run fills these in: the keys of drives that its starting weights have met, and of those held out from them.
+    trained: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
 
 
 def open_folder(root: Path, files: Sequence[str], wanted: str | None, sampling: Sampling) -> DataSet | None:
@@ -41,7 +43,7 @@ def open_folder(root: Path, files: Sequence[str], wanted: str | None, sampling: 
     paths = {file: f'{root}/{file}' for file in images} | (footage.frames() if footage else {})
     frames = with_paths(unlabelled(root, list(paths)), list(paths.values()), **(footage.problems() if footage else {}))
     share = _HELD_OUT_OF_VIDEOS * bool(videos) if sampling.hold_out is None else sampling.hold_out
-    train, held_out = split_by_drive(frames, footage, share, sampling.trained)
+    train, held_out = split_by_drive(frames, footage, share, sampling.trained, sampling.kept)
     splits = {'train': lambda: train}
     if len(held_out):
         splits['val'] = lambda: _thinned(held_out)
