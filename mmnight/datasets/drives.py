@@ -17,7 +17,8 @@ _DATE_AND_TIME = re.compile(r'(?<!\d)(?:20)?(\d\d)\D?(\d\d)\D?(\d\d)\D{0,4}(\d\d
 _YEAR_LAST = re.compile(r'(?<!\d)(\d\d)\D(\d\d)\D20(\d\d)\D{1,4}(\d\d)\D?(\d\d)\D?(\d\d)')  # 12-06-2023_21-30-45
 _UNIX_TIME = re.compile(r'(?<![\da-f])(1[4-9]\d{8})(?:\d{3}|\d{6}|\d{9})?(?![\da-f])')  # in seconds, or in finer units
 _CAMERA_WORDS = (
-    r'front|rear|back|left|right|cabin|inside|interior|wide|tele|narrow|[fr]|ro|[defq]camera|cam(era)? ?[\da-d]|ch ?\d\d?'
+    r'front|rear|back|left|right|cabin|inside|interior|wide|tele|narrow'
+    r'|[fr]|ro|[defq]camera|cam(era)? ?[\da-d]|ch ?\d\d?'
     r'|small|low(res)?|high(res)?|prox(y|ies)|preview|thumb(nail)?s?|lrv|sub|main|copy|\d{3,4}p'
 )
 # What tells the cameras of one car apart, or a file from its small copy: those words, or a last letter as in 0042F.
