@@ -23,7 +23,7 @@ def write_scenes(root: Path, counts: Mapping[str, tuple[int, int]], width: int =
         frames = []
         for index, timeofday in enumerate(['daytime'] * day + ['night'] * night):
             image, boxes = draw_scene(np.random.default_rng([number, index]), timeofday == 'night', width, height)
-            name = f'{number:08x}-{index:08x}.jpg'
+            name = f'{number:02x}{index:06x}-00000000.jpg'  # each scene is a ride of its own
             (images / name).write_bytes(cv2.imencode('.jpg', image)[1].tobytes())
             objects = [
                 {'category': kind, 'box2d': dict(zip(('x1', 'y1', 'x2', 'y2'), box, strict=True))}

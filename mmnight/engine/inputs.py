@@ -35,7 +35,7 @@ class Input:
         paths = [*self.frames.paths.tolist(), *self.files[others].tolist()]
         return fingerprints_of(paths), np.concatenate([np.arange(len(self.frames)), others])
 
-    def origin_of(self, frame: int) -> str:
+    def origin_of(self, frame: int | np.integer) -> str:
         return self.domain.origin_of(str(self.frames.names[frame]), str(self.frames.paths[frame]))
 
 
