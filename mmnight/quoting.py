@@ -1,5 +1,6 @@
 """Users' names as text: for a reader, and for a shell."""
 
+import json
 import os
 import re
 import shlex
@@ -18,6 +19,11 @@ def printable(text: str, keep: str = '') -> str:
 def shell_command(words: Iterable[str | os.PathLike[str]]) -> str:
     """One printable line that a shell splits into these words again."""
     return ' '.join(_shell_word(os.fspath(word)) for word in words)
+
+
+def config_option(key: str, value: object) -> str:
+    """The flag that sets a config key, ready to paste."""
+    return shell_command(['--cfg-options', f'{key}={json.dumps(value, ensure_ascii=False)}'])
 
 
 def path_argument(path: str | os.PathLike[str]) -> str:

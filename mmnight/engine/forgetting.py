@@ -1,6 +1,5 @@
 """Refusing to unlearn a class unasked. Where labels have no boxes of a class, its objects train as background."""
 
-import json
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ from mmnight.datasets.names import class_key, class_tuple, match_classes
 from mmnight.engine.history import History, classes_without_boxes, head_of
 from mmnight.engine.inputs import Input
 from mmnight.errors import UserError
-from mmnight.quoting import shell_command
+from mmnight.quoting import config_option
 
 log = logging.getLogger(__name__)
 
@@ -48,13 +47,9 @@ def _describe(weights: Path, lost: Sequence[str], at_risk: Sequence[str], item: 
     lines = [
         f'{weights} detects {", ".join(lost[:6])}, which training would make it forget: the {item.domain.name} labels '
         'have no such boxes. To give that up, add',
-        _option('forget', at_risk),
+        '  ' + config_option('forget', at_risk),
     ]
     if spare := [name for name in found if name not in matches.values()]:
         lines.append(f'The labels also have {", ".join(spare[:12])}. To use other names, give a class map such as')
-        lines.append(_option('source.classes', matches | {lost[0]: 'ITS NAME IN THE LABELS'}))
+        lines.append('  ' + config_option('source.classes', matches | {lost[0]: 'ITS NAME IN THE LABELS'}))
     return '\n'.join(lines)
-
-
-def _option(key: str, value: object) -> str:
-    return f'  --cfg-options {shell_command([f"{key}={json.dumps(value, ensure_ascii=False)}"])}'

@@ -3,8 +3,6 @@
 MMDetection numbers COCO labels in the order of the file's categories, but saves the config's names.
 """
 
-import json
-import shlex
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,6 +13,7 @@ from scipy.special import chdtrc, rel_entr
 from mmnight.datasets.records import Records
 from mmnight.evaluation.detections import Detections
 from mmnight.evaluation.scores import coco_evaluation
+from mmnight.quoting import config_option
 
 _FEWEST_BOXES = 20  # that any other order must put right
 _FEWEST_FOR_FILE_ORDER = 5  # which is suspected beforehand
@@ -85,9 +84,9 @@ def _is_swapped(found: np.ndarray) -> bool:
 def describe_order(named: Sequence[str], likely: Mapping[str, bool]) -> str:
     moved = ((old, new) for old, new in zip(named, likely, strict=True) if old != new or likely[new])
     pairs = ''.join(f"\n  '{old}' finds {new}" + ' (a guess)' * likely[new] for old, new in moved)
-    option = shlex.quote(f'class_order={json.dumps([*likely], ensure_ascii=False)}')
+    option = config_option('class_order', [*likely])
     return (
         f"The checkpoint's class names seem to be in another order than its outputs:{pairs}\n"
-        f'If this is right, add\n  --cfg-options {option}\n'
+        f'If this is right, add\n  {option}\n'
         "If the checkpoint's own order is right, give that as class_order."
     )
